@@ -23,6 +23,8 @@ type Step struct {
 	Unread bool   `json:"unread,omitempty"`
 	// SeenBy is the last of the flow's runs that has given the step its turn.
 	SeenBy string `json:"seenBy,omitempty"`
+	// BypassedBy is the last run outside the flow for whose sake the step has started over.
+	BypassedBy string `json:"bypassedBy,omitempty"`
 	// Fed counts the parts of the step's input that it has been given. In the first step, it counts those
 	// of Output that have come through all steps, but for the records in Held.
 	Fed  int          `json:"fed,omitempty"`

@@ -244,3 +244,33 @@ func TestAFlowResumedAfterACancelledRetryFeedsEveryStep(t *testing.T) {
 		scenario.Equal(t, "writes", w.Target.TakeWrites(), []string{"a1", "b1", "c1"})
 	})
 }
+
+func TestRecordThatItsStepDeliversWhileTheFlowIsAwayStillGoesOn(t *testing.T) {
+	steps := stepJob("a", everything) + stepJob("b", fromInput) + stepJob("c", fromInput)
+	for name, away := range map[string]string{
+		"the flow is removed": "jobs:\n" + steps,
+		"the step is removed": "jobs:\n" + job("flow", "kind: flow", fromInput, "steps: [{job: c}]") + steps,
+	} {
+		for _, onError := range []string{"stop", "continue"} {
+			t.Run(name+", "+onError, func(t *testing.T) {
+				scenario.Run(t, func(t *testing.T, w *world) {
+					whole := threeSteps(onError, []string{fromInput, "onError: next"})
+					w.Apply(whole)
+					w.Target.Refuse(http.StatusBadRequest, "a2")
+					e := w.Trigger("flow", `{"id":1}`, `{"id":2}`)
+					w.Target.Hook(nil)
+					w.Apply(away)
+					retryAllOf(w, "a")
+					scenario.Equal(t, "open failures of the step", failedKeys(w, "a"), nil)
+
+					w.Apply(whole)
+					_, err := w.Queue.Rerun(t.Context(), e.ID, nil)
+					w.Must(err)
+					w.Settle()
+					scenario.Equal(t, "writes", w.Target.TakeWrites(), []string{"a1", "a2", "b1", "b2", "c1", "c2"})
+					scenario.Equal(t, "open failures of the flow", failedKeys(w, "flow"), nil)
+				})
+			})
+		}
+	}
+}

@@ -26,7 +26,7 @@
 //     segments. With a holder, it is what that run set out to write.
 //   - FILES#job#system (A digest of a file's name): The version of a file that a job has read, and that has not been moved.
 //   - COPIES#submission (Entry ID): A run that took up one of a submission's open failures.
-//   - FLOW#entry (RETRY): The last retry of a flow's run.
+//   - FLOW#entry (RETRY, BYPASS#step): The last retry of a flow's run, and the last run that took up a step's failures without it.
 //   - OWNER#job#digest (OWNER): The key that a record of the target is linked to. The digest is of system, targetKey and
 //     address.
 //   - CREATE#job#digest (CREATE): A create that has been sent, for one search or one record, and the targetKey that it gave.

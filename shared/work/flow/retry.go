@@ -59,8 +59,13 @@ func inherit(last *lastRetry, doc *config.Document, failed, retry *queue.Entry) 
 		// A run that only takes up failures keeps to that. A step could stop new records, and a later reading replace them.
 		retry.Retry.Unread = false
 	}
-	last.Root, last.Entry, last.Until = retry.Root(), retry.ID, retry.PlannedAt.Add(queue.OutageLimit+doc.Retention.Entries.Std())
+	last.Root, last.Entry, last.Until = retry.Root(), retry.ID, resumableUntil(doc, retry.PlannedAt)
 	return last
+}
+
+// resumableUntil returns when nothing can go on any more from a run of a flow that is planned by then.
+func resumableUntil(doc *config.Document, planned time.Time) time.Time {
+	return planned.Add(queue.OutageLimit + doc.Retention.Entries.Std())
 }
 
 // HoldsBack implements queue.StepRules. A flow does if it has stopped at the failures of a sync, with records that

@@ -65,10 +65,15 @@ func (g *gate) leaveToFlow(it *pipeline.Item) error {
 	return err
 }
 
-// owed reports whether a failure is that of a step, in a flow that still has the step and is not this run's.
+// ofAnotherFlow reports whether a failure is that of a step, in a flow that is not this run's.
+func ofAnotherFlow(s *run.Slice, f *queue.Failure) bool {
+	return f.Within.Job != "" && f.Within.Job != s.Entry.Within.Job
+}
+
+// owed reports whether a failure is of another flow, which still has the step.
 func owed(s *run.Slice, f *queue.Failure) bool {
 	flow := s.Document.Job(f.Within.Job)
-	return flow != nil && flow.ID != s.Entry.Within.Job &&
+	return flow != nil && ofAnotherFlow(s, f) &&
 		slices.ContainsFunc(flow.Steps, func(step *config.Step) bool { return step.Job == s.Job.ID })
 }
 

@@ -103,7 +103,20 @@ func (r steps) alignSteps(state queue.RunState) []queue.Step {
 
 // runStep returns nil once step n has nothing left to do in this run, and ErrAwaiting while it has an entry under way.
 func (r steps) runStep(state *queue.RunState, n int, definition *config.Step) error {
-	step, input := &state.Steps[n], outputOf(state.Steps[:n], definition.From)
+	input := outputOf(state.Steps[:n], definition.From)
+	if err := r.advanceStep(state, n, input); err != nil {
+		return err
+	}
+	// This comes last, because the step may have been bypassed until its run has ended.
+	if again, err := r.bypassed(state, n); !again {
+		return err
+	}
+	return r.feedStep(state, n, input)
+}
+
+// advanceStep takes note of how the last run of step n has ended, and starts the next if one is due.
+func (r steps) advanceStep(state *queue.RunState, n int, input []pages.List) error {
+	step := &state.Steps[n]
 	var latest *queue.Entry
 	if step.Status != queue.Succeeded && step.Entry != "" {
 		var err error
@@ -137,7 +150,9 @@ func (r steps) runStep(state *queue.RunState, n int, definition *config.Step) er
 }
 
 // startOver has a step take all its input again. Its output so far stays, as later steps count the parts.
-func startOver(step *queue.Step) { *step = queue.Step{Job: step.Job, Output: step.Output} }
+func startOver(step *queue.Step) {
+	*step = queue.Step{Job: step.Job, Output: step.Output, BypassedBy: step.BypassedBy}
+}
 
 // noteEnd takes over how a run of a step has ended.
 func (r steps) noteEnd(step *queue.Step, e *queue.Entry) {

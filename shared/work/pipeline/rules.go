@@ -274,9 +274,10 @@ func keepPlace(old, row *ledger.Row) {
 	}
 }
 
-// unchanged reports whether a record that was read from the source, or is repeated, is what the target got last, from an earlier run.
+// unchanged reports whether a record is what the target got last: one that was read from the source, after an earlier run has
+// written it, or one that is repeated.
 func (r *Rules) unchanged(it *Item, old *ledger.Row) bool {
-	return (it.Fresh || r.repeated(it, old)) && !it.Forced && !r.Job.Rewrite && holds(old) && (old.Entry != r.Entry.ID || old.Leaving != 0) &&
+	return (it.Fresh && (old.Entry != r.Entry.ID || old.Leaving != 0) || r.repeated(it, old)) && !it.Forced && !r.Job.Rewrite && holds(old) &&
 		old.Shape == it.Shape && (old.Digest == it.Digest || it.volatile && it.Version.Stamp == old.Version.Stamp)
 }
 
