@@ -52,20 +52,21 @@ var failureColumns = columns[api.Failure]{"KEY,ATTEMPTS,PARKED,FAILED AT,ERROR",
 }}
 
 type failuresCommand struct {
-	Job     string `arg:"" help:"The job's ID."`
-	Key     string `arg:"" optional:"" help:"Show this failure, with its record."`
-	Retry   bool   `xor:"action" help:"Try all of them again now, parked or not."`
-	Rerun   bool   `xor:"action" help:"Transfer the record of the key again now."`
-	Dismiss bool   `xor:"action" help:"Close the failure of the key without delivering it."`
-	Winner  string `xor:"action" placeholder:"JOB" help:"Resolve the conflict of the key in favour of this job of the two-way pair."`
-	Limit   limit  `default:"100" help:"How many to list."`
+	Job      string `arg:"" help:"The job's ID."`
+	Key      string `arg:"" optional:"" help:"Show this failure, with its record."`
+	Retry    bool   `xor:"action" help:"Try all of them again now, parked or not."`
+	Rerun    bool   `xor:"action" help:"Transfer the record of the key again now."`
+	Dismiss  bool   `xor:"action" help:"Close the failure of the key without delivering it."`
+	Winner   string `xor:"action" placeholder:"JOB" help:"Resolve the conflict of the key in favour of this job of the two-way pair."`
+	Conflict string `placeholder:"ID" help:"With --winner: only if the conflict is still the one with this ID."`
+	Limit    limit  `default:"100" help:"How many to list."`
 	waiting
 }
 
 func (failuresCommand) Help() string {
 	return examples("laufwerk failures contacts", "laufwerk failures contacts 42",
 		"laufwerk failures contacts --retry --wait", "laufwerk failures contacts 42 --rerun", "laufwerk failures contacts 42 --dismiss",
-		"laufwerk failures contacts 42 --winner contacts-back")
+		"laufwerk failures contacts 42 --winner contacts-back --conflict ID")
 }
 
 func (c *failuresCommand) Run(ctx context.Context, t *terminal, server *client.Client) error {
@@ -80,8 +81,10 @@ func (c *failuresCommand) Run(ctx context.Context, t *terminal, server *client.C
 		return errors.New("--rerun needs the key of a failure; for all: laufwerk failures JOB --retry")
 	case c.Winner != "" && c.Key == "":
 		return errors.New("--winner needs the key of a conflict")
+	case c.Winner == "" && c.Conflict != "":
+		return errors.New("--conflict goes with --winner")
 	case c.Winner != "":
-		body := api.ResolveRequest{Key: api.Text(c.Key), Winner: c.Winner}
+		body := api.ResolveRequest{Key: api.Text(c.Key), Winner: c.Winner, ConflictID: c.Conflict}
 		return c.startAll(ctx, t, server, client.To(http.MethodPost, "jobs", c.Job, "failures", "resolve").JSON(body))
 	case c.Rerun:
 		body := api.RerunFailuresRequest{Keys: []api.Text{api.Text(c.Key)}}
@@ -100,6 +103,6 @@ func (c *failuresCommand) Run(ctx context.Context, t *terminal, server *client.C
 		return err
 	}
 	t.fields("Key", f.Key, "Error", f.Error, "Attempts", strconv.Itoa(f.Attempts), "Parked", strconv.FormatBool(f.Parked),
-		"Failed", timeText(f.FailedAt), "Entry", f.Entry, "Record", compact(f.Data))
+		"Failed", timeText(f.FailedAt), "Entry", f.Entry, "Conflict", f.ConflictID, "Record", compact(f.Data))
 	return t.result(f)
 }

@@ -3,9 +3,10 @@ package notify
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/laufwerk/laufwerk/shared/config"
-	"github.com/laufwerk/laufwerk/shared/ledger/pair"
+	"github.com/laufwerk/laufwerk/shared/queue"
 	"github.com/laufwerk/laufwerk/shared/store"
 )
 
@@ -23,14 +24,7 @@ func (n *Notifier) countConflicts(ctx context.Context, doc *config.Document) (er
 			if err != nil {
 				return err
 			}
-			keys := make([]string, len(failures))
-			for i, f := range failures {
-				keys[i] = f.ID().Key
-			}
-			conflicts, err := pair.Of(n.store, doc, job).InConflict(ctx, keys)
-			if err != nil {
-				return err
-			}
+			conflicts := slices.DeleteFunc(failures, func(f *queue.Failure) bool { return f.Conflict == "" })
 			return Waiting(ctx, n.store, c, doc, job.ID, config.ConflictsWaiting, len(conflicts))
 		}))
 	}

@@ -70,6 +70,8 @@ type Failure struct {
 	Op record.Op `json:"op,omitempty"`
 	// Unclear says that a write of the record may have taken effect although it has failed.
 	Unclear bool `json:"unclear,omitempty"`
+	// Conflict stands for the values that Error shows, if it is a two-way pair's conflict.
+	Conflict string `json:"conflict,omitempty"`
 	// ListedBy is, for a record that cannot be read again by its key, the last run that met it in a list of all records.
 	ListedBy string `json:"listedBy,omitempty"`
 

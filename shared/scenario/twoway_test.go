@@ -255,6 +255,33 @@ func TestTwoWayHoldsAConflictForAPerson(t *testing.T) {
 	})
 }
 
+func TestTwoWayRefusesAPickForValuesThatAreListedNoMore(t *testing.T) {
+	pairStory(t, "hold", func(t *testing.T, p twoBooks) {
+		conflictID := func(role string) string {
+			_, body := p.call(role, http.MethodGet, "out/failures", "")
+			var list struct{ Items []ops.Failure }
+			p.Must(json.Unmarshal([]byte(body), &list))
+			return list.Items[0].ConflictID
+		}
+		pick := func(id string) int {
+			status, _ := p.call("operator", http.MethodPost, "out/failures/resolve", fmt.Sprintf(`{"key":1,"winner":"out","conflictId":%q}`, id))
+			return status
+		}
+		p.crm.edit("1", "city", "Paris")
+		p.shop.edit("101", "city", "Turin")
+		p.run("out")
+		seen := conflictID("operator")
+		scenario.Equal(t, "what a viewer gets", conflictID("viewer"), "")
+
+		p.shop.edit("101", "city", "Rome")
+		p.run("out")
+		scenario.Equal(t, "a pick against Turin", pick(seen), http.StatusConflict)
+		scenario.Equal(t, "the shop", p.shop.lines(), []string{"ada@example.com Ada Rome"})
+		scenario.Equal(t, "a pick against Rome", pick(conflictID("operator")), http.StatusAccepted)
+		p.agree(1, "ada@example.com Ada Paris")
+	})
+}
+
 func TestTwoWayTellsOfWaitingConflicts(t *testing.T) {
 	pairStory(t, "hold", func(t *testing.T, p twoBooks) {
 		slack := newChat(p.world)

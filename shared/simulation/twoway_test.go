@@ -186,7 +186,7 @@ func (s *twoWay) resolve(luck *rand.Rand) {
 						}
 					}
 				})
-				_, _ = operator.Resolve(ctx, job, f.Key, winner)
+				_, _ = operator.Resolve(ctx, job, ops.Pick{Key: f.Key, Winner: winner, ConflictID: f.ConflictID})
 			}
 			return nil
 		})

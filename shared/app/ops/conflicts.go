@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/laufwerk/laufwerk/shared/audit"
@@ -9,15 +10,23 @@ import (
 	"github.com/laufwerk/laufwerk/shared/queue"
 )
 
-// Resolve decides a two-way pair's conflict, which is the job's open failure with that key, in favour of one of its jobs.
-// It starts a single transfer of the record on each side, and returns the winner's first.
-func (o Failures) Resolve(ctx context.Context, id, key, winner string) ([]queue.Summary, error) {
-	return scope(o).start(ctx, request{"resolve", id, []string{key, winner}}, func(ctx context.Context) ([]queue.Summary, error) {
-		return o.resolve(ctx, id, key, winner)
+// Pick is a person's decision on a two-way pair's conflict.
+type Pick struct {
+	// Key is that of the open failure, and Winner the job whose values are to stay.
+	Key, Winner string
+	// ConflictID is that of the failure as the person has seen it. Left out, it is the one that is listed now.
+	ConflictID string
+}
+
+// Resolve decides a conflict of a job. It starts a single transfer of the record on each side, and returns the winner's first.
+func (o Failures) Resolve(ctx context.Context, id string, pick Pick) ([]queue.Summary, error) {
+	return scope(o).start(ctx, request{"resolve", id, []string{pick.Key, pick.Winner, pick.ConflictID}}, func(ctx context.Context) ([]queue.Summary, error) {
+		return o.resolve(ctx, id, pick)
 	})
 }
 
-func (o Failures) resolve(ctx context.Context, id, key, winner string) ([]queue.Summary, error) {
+func (o Failures) resolve(ctx context.Context, id string, pick Pick) ([]queue.Summary, error) {
+	key, winner := pick.Key, pick.Winner
 	doc, job, err := Jobs(o).Find(ctx, id)
 	if err != nil {
 		return nil, err
@@ -33,7 +42,7 @@ func (o Failures) resolve(ctx context.Context, id, key, winner string) ([]queue.
 	if err != nil {
 		return nil, err
 	}
-	twin, err := pair.Of(o.app.Store, doc, job).Pick(ctx, f.ID().Key, winner)
+	twin, err := pair.Of(o.app.Store, doc, job).Pick(ctx, f.ID().Key, cmp.Or(pick.ConflictID, f.Conflict), winner)
 	if err := scope(o).audited(ctx, err, audit.Resolved, audit.Object{Job: id, Keys: []string{key}, Detail: winner + " wins"}); err != nil {
 		return nil, err
 	}
@@ -52,6 +61,9 @@ func (o Failures) resolve(ctx context.Context, id, key, winner string) ([]queue.
 
 // contestants returns the two jobs of a pair if the failure is their conflict.
 func (o Failures) contestants(ctx context.Context, f *queue.Failure) ([]string, error) {
+	if f.Conflict == "" {
+		return nil, nil
+	}
 	doc, err := o.app.Documents.Current(ctx)
 	if err != nil {
 		return nil, err
@@ -60,11 +72,7 @@ func (o Failures) contestants(ctx context.Context, f *queue.Failure) ([]string, 
 	if job == nil || job.Opposite() == nil {
 		return nil, nil
 	}
-	half, err := pair.Of(o.app.Store, doc, job).Load(ctx, f.ID().Key)
-	if half.Conflict == "" {
-		return nil, err
-	}
-	return []string{job.ID, job.Opposite().ID}, err
+	return []string{job.ID, job.Opposite().ID}, nil
 }
 
 // unpair drops a record's twin and the digests of both, if its job is one of a pair.

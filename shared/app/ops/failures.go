@@ -22,14 +22,15 @@ type Failures scope
 
 // Failure is a record that failed, and that no run has delivered since.
 type Failure struct {
-	Key      string          `json:"key" doc:"With its address, if it has one. A viewer gets a mask in place of that."`
-	Error    string          `json:"error"`
-	Attempts int             `json:"attempts"`
-	Parked   bool            `json:"parked"`
-	Entry    string          `json:"entry" doc:"The run in which it last failed."`
-	FailedAt time.Time       `json:"failedAt"`
-	Conflict []string        `json:"conflict,omitempty" doc:"If it is a two-way pair's conflict: the two jobs, of which one is to win."`
-	Data     json.RawMessage `json:"data,omitempty" doc:"The record as the source gave it. Lists leave it out."`
+	Key        string          `json:"key" doc:"With its address, if it has one. A viewer gets a mask in place of that."`
+	Error      string          `json:"error"`
+	Attempts   int             `json:"attempts"`
+	Parked     bool            `json:"parked"`
+	Entry      string          `json:"entry" doc:"The run in which it last failed."`
+	FailedAt   time.Time       `json:"failedAt"`
+	Conflict   []string        `json:"conflict,omitempty" doc:"If it is a two-way pair's conflict: the two jobs, of which one is to win."`
+	ConflictID string          `json:"conflictId,omitempty" doc:"It stands for the values that the conflict's error shows. A viewer gets none."`
+	Data       json.RawMessage `json:"data,omitempty" doc:"The record as the source gave it. Lists leave it out."`
 }
 
 func (o Failures) withoutData(ctx context.Context, f *queue.Failure) (*Failure, error) {
@@ -38,10 +39,14 @@ func (o Failures) withoutData(ctx context.Context, f *queue.Failure) (*Failure, 
 		return nil, err
 	}
 	conflict, err := o.contestants(ctx, f)
-	return &Failure{
+	failure := &Failure{
 		Key: key, Error: access.FailureError(o.client, f), Attempts: f.Attempts, Parked: f.Parked, Entry: f.Entry, FailedAt: f.FailedAt,
 		Conflict: conflict,
-	}, err
+	}
+	if conflict != nil && access.CheckFailure(o.client, f) == nil {
+		failure.ConflictID = f.Conflict
+	}
+	return failure, err
 }
 
 func (o Failures) withData(ctx context.Context, f *queue.Failure) (*Failure, error) {

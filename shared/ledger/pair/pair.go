@@ -5,7 +5,6 @@ package pair
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"time"
 
 	"github.com/laufwerk/laufwerk/shared/config"
@@ -99,13 +98,6 @@ func (s Side) LoadAll(ctx context.Context, keys []string) (map[string]*Half, err
 	return halves, err
 }
 
-// InConflict returns those of the records that were in conflict when their job last met them.
-func (s Side) InConflict(ctx context.Context, keys []string) (map[string]*Half, error) {
-	halves, err := s.LoadAll(ctx, keys)
-	maps.DeleteFunc(halves, func(_ string, h *Half) bool { return h.Conflict == "" })
-	return halves, err
-}
-
 // Forget drops all that is known of a record and of its twin.
 func (s Side) Forget(ctx context.Context, key string) error {
 	return s.store.Update(ctx, func(c *store.Change) error {
@@ -119,16 +111,21 @@ func (s Side) Forget(ctx context.Context, key string) error {
 	})
 }
 
-// Pick notes which job wins a record's conflict, and returns the key of its twin.
-func (s Side) Pick(ctx context.Context, key, winner string) (twin string, err error) {
+// Pick notes which job wins a record's conflict, provided that it is still that one, and returns the key of its twin.
+func (s Side) Pick(ctx context.Context, key, conflict, winner string) (twin string, err error) {
 	err = s.store.Update(ctx, func(c *store.Change) error {
 		h, err := s.Load(ctx, key)
-		if err == nil && h.Conflict == "" {
+		switch {
+		case err != nil:
+			return err
+		case h.Conflict == "":
 			return fault.New(fault.Conflict, "the record %q of job %s has no conflict", key, s.job)
+		case h.Conflict != conflict:
+			return fault.New(fault.Conflict, "the record %q of job %s now has another conflict; look at its values and pick again", key, s.job)
 		}
 		h.Winner, twin = winner, h.Twin
 		c.Put(h)
-		return err
+		return nil
 	})
 	return twin, err
 }

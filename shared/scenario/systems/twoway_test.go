@@ -63,7 +63,7 @@ func TestGiteaAndPostgresStayInStep(t *testing.T) {
 			[]string{"issue-1|1|Cart is empty|Since Sunday|closed", "a|2|Wrong VAT|0 %|open", "b|3|Slow search |NULL|closed"})
 		contains(t, w.Failures("issues")["2"].Error, `conflict: details is "7 %" for issues and "0 %" for tickets`)
 
-		started, err := ops.For(w.App, &config.Client{ID: "desk", Role: config.Admin}).Failures.Resolve(t.Context(), "issues", "2", "tickets")
+		started, err := ops.For(w.App, &config.Client{ID: "desk", Role: config.Admin}).Failures.Resolve(t.Context(), "issues", ops.Pick{Key: "2", Winner: "tickets"})
 		w.Must(err)
 		w.Settle()
 		w.Expect(w.Entry(started[0].ID), queue.Succeeded, 1, 0, 0)

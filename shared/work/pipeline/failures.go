@@ -121,6 +121,7 @@ func (fs *Failures) failureOf(it *Item) *queue.Failure {
 		Entry: e.ID, FailedAt: now, Root: e.FailureRoot(), Within: e.Within, FlowRecord: it.FlowRecord, Submission: it.Submission,
 		Form: it.Form, Digest: it.RawDigest, Version: it.Version, Variables: it.Variables, PlannedAt: it.Env.PlannedAt, Scope: it.Scope,
 		Parent: it.Parent, Op: it.Op, Unclear: it.Unclear, Lineage: it.Lineage, Stranded: it.Stranded, File: it.Env.File,
+		Conflict: it.Conflict,
 	}
 	if len(it.Raw) <= connector.MaxRecordBytes {
 		f.Data = string(it.Raw)

@@ -55,6 +55,8 @@ type Item struct {
 
 	// Unclear says that a write of it may have taken effect although it has failed.
 	Unclear bool
+	// Conflict stands for the values that stand against each other in a two-way pair, if it fails for that.
+	Conflict string
 	// Op is what the target is asked to do. Backup is set if the job keeps what the target held.
 	Op     record.Op
 	Backup *Backup

@@ -36,7 +36,11 @@ func (v *visit) conclude() error {
 	if conflict == "" {
 		return v.save()
 	}
-	return v.saveWith(connector.Errorf(connector.Refused, "conflict: %s", v.describe()))
+	if err := v.saveWith(nil); err != nil {
+		return err
+	}
+	v.item.Conflict = conflict
+	return connector.Errorf(connector.Refused, "conflict: %s", v.describe())
 }
 
 // describe says what each job's source has. Its gist has no values.
