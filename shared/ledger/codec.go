@@ -22,9 +22,10 @@ const (
 	flagNonceIsEntry
 	flagWritten
 	flagRemove
-	// With these, Common ends with Leaving and Variables, and Value has a Locator.
+	// With these, Common ends with Leaving and Variables, and Value has a Locator and the version's Came.
 	flagLeavingOrVariables
 	flagLocator
+	flagCame
 )
 
 // encoder turns rows into entries. Each is valid until the next.
@@ -32,7 +33,8 @@ type encoder struct{ entry segment.Entry }
 
 func (e *encoder) encode(key string, r *Row) segment.Entry {
 	flags := flag(r.Unclear, flagUnclear) | flag(r.Version.Locked, flagLocked) | flag(r.Written, flagWritten) |
-		flag(r.Op == record.Remove, flagRemove) | flag(r.Leaving != 0 || r.Variables != "", flagLeavingOrVariables) | flag(r.Locator != "", flagLocator)
+		flag(r.Op == record.Remove, flagRemove) | flag(r.Leaving != 0 || r.Variables != "", flagLeavingOrVariables) |
+		flag(r.Locator != "", flagLocator) | flag(r.Version.Came != 0, flagCame)
 	nonce, at := r.Nonce, r.At.UnixMicro()
 	if nonce == r.Entry {
 		flags, nonce = flags|flagNonceIsEntry, ""
@@ -56,6 +58,9 @@ func (e *encoder) encode(key string, r *Row) segment.Entry {
 	v = binary.AppendVarint(v, int64(r.Generation))
 	if r.Locator != "" {
 		v = segment.AppendField(v, r.Locator)
+	}
+	if r.Version.Came != 0 {
+		v = binary.AppendVarint(v, r.Version.Came)
 	}
 	e.entry.Value = append(segment.AppendField(v, nonce), r.TargetKey...)
 
@@ -102,6 +107,9 @@ func (d *decoder) decode(e segment.Entry, r *Row) {
 	r.Version.Stamp.Value, r.Version.Seq, r.Generation = v.Int(), v.Int(), int(v.Int())
 	if flags&flagLocator != 0 {
 		r.Locator = string(v.Field())
+	}
+	if r.Version.Came = 0; flags&flagCame != 0 {
+		r.Version.Came = v.Int()
 	}
 	if r.Nonce = string(v.Field()); flags&flagNonceIsEntry != 0 {
 		r.Nonce = r.Entry

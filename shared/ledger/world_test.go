@@ -232,8 +232,10 @@ func rowsOf(first, end int, digest uint64) []ledger.Row {
 	for i := first; i < end; i++ {
 		rows = append(rows, ledger.Row{
 			ID: record.ID{Key: fmt.Sprintf("%05d", i)}, State: ledger.Delivered, Digest: digest, Source: ^uint64(i), Mapping: 1 << 31, Shape: 7,
-			Version: record.Version{Stamp: record.TimeStamp(start), At: start.UnixMicro() + 5, Entry: store.FirstID(start), Seq: int64(i), Locked: true},
-			Nonce:   fmt.Sprint("nonce", i%3), Generation: i % 5, TargetKey: fmt.Sprintf(`"crm-%d"`, i), Entry: "nonce0", At: start,
+			Version: record.Version{
+				Stamp: record.TimeStamp(start), At: start.UnixMicro() + 5, Came: int64(i%2) * start.UnixMicro(), Entry: store.FirstID(start), Seq: int64(i), Locked: true,
+			},
+			Nonce: fmt.Sprint("nonce", i%3), Generation: i % 5, TargetKey: fmt.Sprintf(`"crm-%d"`, i), Entry: "nonce0", At: start,
 		})
 	}
 	return rows

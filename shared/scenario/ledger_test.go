@@ -56,6 +56,19 @@ func TestTheNewestVersionWinsInWhicheverOrderRunsCome(t *testing.T) {
 	}
 }
 
+func TestVersionsWithOneChangeTimeKeepTheirOrderAfterAnOlderOneHasOvertakenThem(t *testing.T) {
+	scenario.Run(t, func(t *testing.T, w *world) {
+		w.Apply("jobs:\n" + job("orders", stampedInput, toTarget, "successors: [copy]") + stepJob("copy", fromInput))
+		w.LoseWakeups.Store(true)
+		w.Trigger("orders", `{"id":1,"name":"paid","updated":9}`, `{"id":1,"name":"shipped","updated":9}`)
+		w.LoseWakeups.Store(false)
+		w.Clock.Advance(time.Second)
+		w.Trigger("orders", `{"id":1,"name":"ordered","updated":1}`)
+		w.Live(time.Minute, time.Minute)
+		scenario.Equal(t, "versions", []string{w.Target.Name("1"), w.Target.Name("copy1")}, []string{"shipped", "shipped"})
+	})
+}
+
 func TestWritesOfOneRecordNeverCross(t *testing.T) {
 	scenario.Run(t, func(t *testing.T, w *world) {
 		w.Apply("jobs:\n" + job("orders", fromInput, toTarget))

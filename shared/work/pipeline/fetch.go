@@ -7,6 +7,7 @@ import (
 
 	"github.com/laufwerk/laufwerk/shared/connector"
 	"github.com/laufwerk/laufwerk/shared/queue"
+	"github.com/laufwerk/laufwerk/shared/record"
 )
 
 // fetchConcurrency is how many records are asked of a source at once.
@@ -40,7 +41,7 @@ func (f Fetch) Apply(items []*Item) error {
 
 // ReadAt notes that a run has read the item from its source at the given time.
 func (it *Item) ReadAt(t time.Time, e *queue.Entry) {
-	it.Fresh, it.Version.At, it.Version.Entry, it.Version.Locked = true, t.UnixMicro(), e.ID, e.Exclusive
+	it.Fresh, it.Version = true, record.Version{Stamp: it.Version.Stamp, At: t.UnixMicro(), Entry: e.ID, Seq: it.Version.Seq, Locked: e.Exclusive}
 }
 
 // get asks the source for an item's record. It returns nil if the source has none.

@@ -149,7 +149,7 @@ func (r *Rules) isRemoval(it *Item, old *ledger.Row) bool {
 // repeatsRemoval reports whether the item's removal has failed, or was carried out by this run just before a crash.
 func (r *Rules) repeatsRemoval(it *Item, old *ledger.Row) bool {
 	return old.Op == record.Remove && (old.State == ledger.Failed ||
-		old.State == ledger.Removed && old.Entry == r.Entry.ID && !it.Listed && (it.Cleared || it.Version.Arrival(old.Version) == 0))
+		old.State == ledger.Removed && old.Entry == r.Entry.ID && !it.Listed && (it.Cleared || it.Version.Compare(old.Version) == 0))
 }
 
 func (r *Rules) guards(it *Item) bool {
@@ -168,7 +168,7 @@ func (r *Rules) removing(it *Item, old *ledger.Row, d decision) (decision, ledge
 	if row.Version.Stamp.IsZero() {
 		row.Version.Stamp = old.Version.Stamp // so that no older version brings the record back
 	}
-	arriveAfter(&row.Version, old.Version)
+	row.Version = row.Version.Follow(old.Version)
 	repeats, repeatedPass := r.repeatsRemoval(it, old), it.Listed && r.Pass.Number > 0
 	skipped := func(reason string) Result {
 		return Result{Status: record.Skipped, Reason: reason, Unchanged: it.Listed, Silent: repeatedPass || it.Raw == nil}

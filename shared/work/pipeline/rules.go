@@ -123,10 +123,8 @@ func (r *Rules) outdated(it *Item, old *ledger.Row) bool {
 	switch {
 	case r.Plan.Resumption == queue.AtStart && old.Generation >= r.Generation:
 		return false // a report has all that is new since the last one
-	case r.repeated(it, old), !it.Fresh && resumes(it, old):
-		return false
 	case !it.Fresh:
-		return it.Version.Compare(old.Version) < 0 && (old.Entry != r.Entry.ID || it.Digest != old.Digest)
+		return it.Version.Compare(old.Version) < 0
 	case it.Forced && old.Entry != r.Entry.ID:
 		return false // a user has asked for what the source has now
 	case it.Version.Change(old.Version) != 0:
@@ -146,12 +144,6 @@ func (r *Rules) outdated(it *Item, old *ledger.Row) bool {
 	}
 }
 
-// resumes reports whether the row is that of a write of this very item which has not got through.
-// By its arrival the row may look newer: see arriveAfter.
-func resumes(it *Item, old *ledger.Row) bool {
-	return old.State == ledger.Failed && stampedAlike(it, old) && it.Digest == old.Digest && (old.Source == 0 || old.Source == it.RawDigest)
-}
-
 func stampedAlike(it *Item, old *ledger.Row) bool {
 	return !it.Version.Stamp.IsZero() && it.Version.Stamp == old.Version.Stamp
 }
@@ -166,10 +158,7 @@ func (r *Rules) readSinceKept(it *Item, old *ledger.Row) bool {
 
 // repeated reports whether a step is given once more the very version that its row has.
 func (r *Rules) repeated(it *Item, old *ledger.Row) bool {
-	v := it.Version
-	// A version that was newer by its stamp has been stored as arriving later than it did.
-	return r.Entry.Repeats && !it.Fresh && it.Digest == old.Digest && v.Stamp == old.Version.Stamp &&
-		(v.Arrival(old.Version) == 0 || v.Arrival(old.Version) < 0 && !v.Stamp.IsZero())
+	return r.Entry.Repeats && !it.Fresh && it.Digest == old.Digest && it.Version.Compare(old.Version) == 0
 }
 
 // decide returns what is to become of an item, and its row for that.
@@ -230,16 +219,9 @@ func (r *Rules) rowOf(it *Item, old *ledger.Row) (row ledger.Row, seen bool) {
 		it.Stranded && it.Version.Arrival(old.Version) == 0 {
 		row.Version, row.Generation = old.Version, old.Generation
 	} else {
-		arriveAfter(&row.Version, old.Version)
+		row.Version = it.Version.Follow(old.Version)
 	}
 	return row, seen
-}
-
-// arriveAfter makes a version that is newer by its stamp or by its reading also arrive later, for the jobs that it is handed on to.
-func arriveAfter(v *record.Version, old record.Version) {
-	if v.Arrival(old) < 0 {
-		v.At, v.Entry, v.Seq = old.At, old.Entry, old.Seq+1
-	}
 }
 
 func (r *Rules) stillDismissed(it *Item, old *ledger.Row) bool {
@@ -306,7 +288,7 @@ func (r *Rules) intend(it *Item, old, row *ledger.Row, d *decision) {
 	switch {
 	case old.State == "":
 	case sameData && old.Shape == it.Shape && old.Nonce != "" &&
-		(old.State == ledger.Failed || old.Entry == r.Entry.ID && it.Fresh || !it.Fresh && it.Version.Arrival(old.Version) <= 0):
+		(old.State == ledger.Failed || old.Entry == r.Entry.ID && it.Fresh || !it.Fresh && it.Version.Compare(old.Version) <= 0):
 		d.key, d.unclear = r.keyOf(old), old.Unclear
 	case it.Fresh || it.Replays != nil:
 		d.scope = r.Entry.ID + "." + strconv.FormatInt(it.Version.Seq, 10)

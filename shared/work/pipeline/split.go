@@ -166,6 +166,6 @@ func (s Split) rowOf(it *Item, old *ledger.Row, roster string) *ledger.Row {
 	if it.Fresh && row.State == old.State && row.Digest == old.Digest && row.Version.Stamp == old.Version.Stamp && roster == old.Locator {
 		return nil
 	}
-	arriveAfter(&row.Version, old.Version)
+	row.Version = row.Version.Follow(old.Version)
 	return row
 }
