@@ -28,6 +28,9 @@ type position struct {
 	Horizon time.Time `json:"horizon,omitzero"`
 	// Unstamped says that the query is widened to the rows without a change time.
 	Unstamped bool `json:"unstamped,omitempty"`
+	// LeftOut is a table whose rows without one the query leaves out. That is told at a position of its own, which is Ended.
+	LeftOut string `json:"leftOut,omitempty"`
+	Ended   bool   `json:"ended,omitempty"`
 }
 
 // row is a record and the text of its key columns, or no key if one of them is NULL.
@@ -42,7 +45,7 @@ func (s *Source) page(ctx context.Context, query statement, at position) (connec
 		return connector.Page{}, err
 	}
 	page := connector.Page{Horizon: at.Horizon}
-	next := position{Nulls: true, Limit: s.PageSize, Horizon: at.Horizon, Unstamped: at.Unstamped}
+	next := position{Nulls: true, Limit: s.PageSize, Horizon: at.Horizon, Unstamped: at.Unstamped, LeftOut: at.LeftOut}
 	if more {
 		// The last row was read only to see whether it shares a key with those before it, which then wait for it.
 		next.Limit, rows = min(s.PageSize, len(rows)+len(rows)/4+1), withoutLastKey(rows)
@@ -59,7 +62,7 @@ func (s *Source) page(ctx context.Context, query statement, at position) (connec
 	case more:
 		next.Nulls, next.After = false, rows[len(rows)-1].key
 	}
-	if several {
+	if next.Ended = !several; several || next.LeftOut != "" {
 		cursor, err := json.Marshal(next)
 		if err != nil {
 			return connector.Page{}, err

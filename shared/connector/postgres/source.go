@@ -50,6 +50,9 @@ func (s *Source) Read(ctx context.Context, ask connector.Ask) (connector.Page, e
 	if err != nil {
 		return connector.Page{}, err
 	}
+	if at.Ended {
+		return connector.Page{}, s.errLeftOut(at.LeftOut)
+	}
 	if at.Unstamped {
 		query.sql = subquery(s.widened())
 	}
@@ -64,7 +67,9 @@ func (s *Source) survey(ctx context.Context, query statement, at *position) (err
 			return err
 		}
 	}
-	at.Unstamped, err = s.hasUnstamped(ctx, query)
+	if at.Unstamped, err = s.hasUnstamped(ctx, query); err == nil {
+		at.LeftOut, err = s.leftOut(ctx, query)
+	}
 	return err
 }
 

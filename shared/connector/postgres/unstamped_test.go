@@ -36,6 +36,35 @@ func TestRowsWithoutAChangeTimeAreListed(t *testing.T) {
 	blamed(t, err, connector.Down, "the column that changedAt names")
 }
 
+func TestAQueryThatLeavesOutRowsWithoutAChangeTimeSaysSo(t *testing.T) {
+	r := newRig(t, `CREATE TABLE t (id int PRIMARY KEY, at timestamptz); CREATE VIEW "The view" AS SELECT * FROM t;
+		INSERT INTO t VALUES (1, '2030-01-01Z'), (2, NULL), (3, '2030-01-01Z'), (4, '2020-01-01Z');
+		CREATE TABLE whole AS SELECT * FROM t WHERE at IS NOT NULL`)
+	for from, want := range map[string]struct {
+		rows  int
+		fault string
+	}{
+		`t WHERE NOT at < $1`:                                           {2, "t has rows whose change time is NULL"},
+		`"The view" WHERE tstzrange($1, NULL) @> at`:                    {2, `"The view" has rows`},
+		`t JOIN (SELECT $1::timestamptz AS since) s ON t.at >= s.since`: {2, "OR at IS NULL"},
+		`t WHERE NOT at < $1 OR at IS NULL`:                             {3, ""},
+		`t WHERE (at < $1) IS NOT TRUE`:                                 {3, ""},
+		`t WHERE NOT at < $1 AND t."at" IS NOT NULL`:                    {2, ""},
+		`whole WHERE NOT at < $1`:                                       {2, ""},
+	} {
+		for _, pageSize := range []int{1, 10} {
+			source := r.source(fmt.Sprintf(`query: %q, params: [$since], pageSize: %d`, "SELECT * FROM "+from, pageSize))
+			got, err := r.readAll(source, connector.Ask{Since: &connector.Since{Time: start}})
+			if len(got) != want.rows || want.fault == "" && err != nil {
+				t.Errorf("%s: got %v, %v", from, got, err)
+			}
+			if want.fault != "" {
+				blamed(t, err, connector.Refused, want.fault)
+			}
+		}
+	}
+}
+
 func TestSinceComparesWithWallTimesInTheSourcesZone(t *testing.T) {
 	r := newRig(t, `CREATE TABLE t (id int, at timestamp); INSERT INTO t VALUES (1, '2027-01-04 06:59'), (2, '2027-01-04 07:00')`)
 	for _, condition := range []string{`$1", params: [$since]`, `$1::timestamptz", params: [$since]`, `to_timestamp($1::float8 / 1000)", params: [$sinceMs]`} {
