@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [stack, recipes]
+  build-tags: [stack, recipes, upgrade]
 
 linters:
   default: standard

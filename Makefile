@@ -26,7 +26,7 @@ SYSTEMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 HOST_ARCHITECTURE = $(if $(filter arm64,$(shell go env GOHOSTARCH)),arm64,x86_64)
 RELEASE := CGO_ENABLED=0 GOFLAGS='-trimpath -tags=lambda.norpc -ldflags=-s'
 
-.PHONY: run quick test test-go test-template test-stack test-bench test-recipes lint bench deploy localstack dist
+.PHONY: run quick test test-go test-template test-upgrade test-stack test-bench test-recipes lint bench deploy localstack dist
 .NOTPARALLEL:
 
 run:
@@ -37,7 +37,7 @@ SLOW := /cmd/|/infra/|/postgres|/scenario/|/(console|simulation|expr|format|ledg
 quick:
 	env -u CI -u AWS_ENDPOINT_URL go test -vet=off $$(go list ./... | grep -Ev '$(SLOW)')
 
-test: test-template test-go test-stack test-bench
+test: test-template test-go test-upgrade test-stack test-bench
 	@infra/optional-tools
 
 test-template: $(SAM)
@@ -47,6 +47,9 @@ test-template: $(SAM)
 test-go: $(TOOLS)/ministack/bin/ministack
 	infra/emulated go test -race -timeout 30m ./...
 	go test ./shared/expr
+
+test-upgrade:
+	infra/with-last-release -run 'Upgrade|LastRelease'
 
 # With ENDPOINT=http://127.0.0.1:4566 the stack test uses the LocalStack there. RUN=TestStack picks tests.
 # It is built with the flags of a release, so that it shares the compiled dependencies with its deployments.
@@ -63,7 +66,7 @@ test-recipes: $(RECIPES)/conda/bin/gitea $(RECIPES)/node_modules $(RECIPES)/pyth
 # Of bench/bento only the formatting is checked: more would mean compiling Bento.
 lint: $(LINTER)
 	$(LINTER) run ./...
-	go vet -tags stack,recipes ./...
+	go vet -tags stack,recipes,upgrade ./...
 	cd bench && $(LINTER) run ./... && go vet ./... && test -z "$$(gofmt -l bento)"
 
 bench: $(RIE) $(TOOLS)/ministack/bin/ministack $(BENTO) $(DLT)

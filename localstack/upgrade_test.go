@@ -5,6 +5,7 @@ package localstack_test
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -18,13 +19,14 @@ import (
 	"github.com/laufwerk/laufwerk/shared/scenario"
 )
 
-// lastRelease is the commit whose stack this tree must be able to take over.
-const lastRelease = "fa32a71"
-
 // upgraded deploys the last release, and then this tree over it while it has work under way.
 func upgraded(t *testing.T, apiType string) (*stack, *workUnderWay) {
 	t.Helper()
-	s := create(t, checkOut(t, lastRelease), apiType)
+	lastRelease, err := os.ReadFile("../infra/last-release")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := create(t, checkOut(t, strings.TrimSpace(string(lastRelease))), apiType)
 	work, before := beginWork(t, s.client), s.outputs
 	s.deploy(t, ".", fileBuckets) // The other parameters keep their values.
 	for _, name := range []string{"Url", "TableName", "BucketName"} {

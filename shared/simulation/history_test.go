@@ -80,7 +80,7 @@ func live(t *testing.T, seed uint64, v variant) (w *world) {
 			})
 		}
 		time.Sleep(storm + time.Second)
-		w.locked(func() { w.rates, w.outages = rates{}, map[string]time.Time{} })
+		w.locked(func() { w.rates, w.outages, w.faultsInStorm = rates{}, map[string]time.Time{}, len(w.faults) })
 		users.Wait()
 		w.apply("10m", 2)
 
@@ -119,7 +119,7 @@ func (w *world) sweepEvery(interval, length time.Duration) {
 	for at := interval; at <= length && !w.noSweeper; at += interval {
 		w.after(at+time.Microsecond, func() {
 			w.locked(w.reap)
-			_ = w.invoke(func(ctx context.Context, p *process) error { return p.App.Sweep(ctx) })
+			_ = w.invoke(func(ctx context.Context, p *process) error { return p.as("sweeper").sweep(ctx) })
 		})
 	}
 }
@@ -140,18 +140,24 @@ func TestRareTurns(t *testing.T) {
 }
 
 func TestHistories(t *testing.T) {
+	tell(t, func(seed uint64) variant { return variant{tells: cmp.Or(*onlyStory, storyOf(seed))} })
+}
+
+// tell runs the histories that the flags ask for.
+func tell(t *testing.T, variantOf func(seed uint64) variant) {
 	first, n := *firstSeed, *histories
 	if *oneSeed != 0 {
 		first, n = *oneSeed, 1
 	}
 	for seed := first; seed < first+n; seed++ {
-		name := cmp.Or(*onlyStory, storyOf(seed))
-		w := live(t, seed, variant{tells: name, traced: *oneSeed != 0})
-		if *oneSeed != 0 {
+		v := variantOf(seed)
+		v.traced = *oneSeed != 0
+		w := live(t, seed, v)
+		if v.traced {
 			t.Log("\n" + strings.Join(w.trace, "\n"))
 		}
 		if len(w.faults) > 0 {
-			t.Errorf("replay with -run Histories -story %s -seed %d: %s", name, seed, slices.Min(w.faults))
+			t.Errorf("replay with -run %s -story %s -seed %d: %s", t.Name(), v.tells, seed, slices.Min(w.faults))
 		}
 	}
 }

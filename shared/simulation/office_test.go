@@ -125,9 +125,9 @@ func (w *office) act(luck *rand.Rand, n int) {
 	case x < 62:
 		w.post("intake", n, newRecords(n, luck, "nobody"))
 	case x < 72:
-		w.start(queue.Request{Type: queue.Single, Params: queue.Params{Key: contact}})
+		w.start(queue.Single, contact)
 	case x < 77:
-		w.start(queue.Request{Type: []queue.Type{queue.Manual, queue.Triggered}[luck.IntN(2)]})
+		w.start([]queue.Type{queue.Manual, queue.Triggered}[luck.IntN(2)], "")
 	case x < 83:
 		w.submit(n, luck)
 	case x < 86:
@@ -193,18 +193,15 @@ func (w *office) post(job string, n int, records []record) {
 	w.trigger(job, n, records, func() { w.posted[job] = append(w.posted[job], records...) })
 }
 
-func (w *office) start(r queue.Request) {
-	_ = w.invoke(func(ctx context.Context, p *process) (err error) {
-		if r.Document, err = p.Documents.Current(ctx); err == nil {
-			r.Job = r.Document.Job("contacts")
-			_, err = p.Queue.Start(ctx, r)
-		}
-		return err
+func (w *office) start(runType queue.Type, key string) {
+	_ = w.invoke(func(ctx context.Context, p *process) error {
+		return p.as("api").start(ctx, "contacts", string(runType), key)
 	})
 }
 
 // cancelLatest cancels the newest entry of contacts, whatever state it is in.
 func (w *office) cancelLatest() {
+	w.awaitUpgrade()
 	_ = w.invoke(func(ctx context.Context, p *process) error {
 		latest, _, err := p.Queue.History.List(ctx, queue.Filter{Job: "contacts"}, "", 1)
 		if len(latest) > 0 {
@@ -222,6 +219,7 @@ func (w *office) operate(luck *rand.Rand) {
 
 // handIn creates and submits a submission, and returns its ID.
 func (w *office) handIn(draft submission.Draft, data json.RawMessage) (id string) {
+	w.awaitUpgrade()
 	w.insist(func(ctx context.Context, p *process) error {
 		created, err := p.Submissions.Create(ctx, admin, draft)
 		if err == nil {

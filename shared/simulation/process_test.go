@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/laufwerk/laufwerk/shared/app/server"
 	"github.com/laufwerk/laufwerk/shared/platform"
 )
 
@@ -15,7 +14,8 @@ const timeLimit = time.Minute
 
 // process is an instance of a function: it has its own caches and clock, and takes one invocation at a time.
 type process struct {
-	*server.Server
+	thisRelease
+	last  release
 	world *world
 	name  string
 
@@ -84,11 +84,16 @@ func (p workerPort) Reserve(wakeup platform.Wakeup) (start func(platform.Claim))
 func (w *world) spawn() *process {
 	w.spawned++
 	p := &process{world: w, name: fmt.Sprintf("p%d", w.spawned)}
-	p.Server = server.New(platform.Platform{
+	ports := platform.Platform{
 		Table: tablePort{p}, Blobs: blobPort{p}, Waker: wakerPort{p}, Secrets: secrets{}, Network: network{p},
 		Workers: workerPort{p}, Share: cmp.Or(w.share, int(w.seed%5)),
 		Clock: clock{between(w.luck(p.name), -5*time.Second, 5*time.Second)},
-	})
+	}
+	if w.upgradeAfter > 0 {
+		ports.Workers = nil // only on AWS do two releases run side by side
+		p.last = lastRelease(ports)
+	}
+	p.thisRelease = openThisRelease(ports)
 	return p
 }
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/laufwerk/laufwerk/shared/callback"
+	"github.com/laufwerk/laufwerk/shared/config"
+	"github.com/laufwerk/laufwerk/shared/platform"
 	"github.com/laufwerk/laufwerk/shared/queue"
 	"github.com/laufwerk/laufwerk/shared/queue/stats"
 )
@@ -14,6 +16,9 @@ import (
 func (w *world) failure(job, key string) *queue.Failure {
 	f := &queue.Failure{Job: job, Key: key}
 	item, listed := w.table.get(f.Place().Key)
+	if !listed {
+		item, listed = w.table.get(platform.Key{PK: "FAILURE#" + job, SK: key}) // where format 1 has it
+	}
 	if !listed {
 		return nil
 	}
@@ -29,7 +34,11 @@ func (w *world) checkEntries() {
 			w.violated("entry %s (%s of %s) has been %s since %s", e.ID, e.Type, e.Job, e.Status, time.Since(e.PlannedAt))
 		}
 	}
-	for _, job := range w.applied.AllJobs() {
+	doc, err := config.Parse([]byte(w.applied))
+	if err != nil {
+		panic(err)
+	}
+	for _, job := range doc.AllJobs() {
 		if !job.Schedule.IsZero() && !planned[job.ID] {
 			w.violated("%s has no scheduled entry", job.ID)
 		}

@@ -107,7 +107,9 @@ func (w *world) consume(wakeup platform.Wakeup) {
 	for range maxReceives {
 		handled := make(chan struct{})
 		w.running.Go(func() {
-			err := w.invoke(func(ctx context.Context, p *process) error { return p.Workers()[wakeup.Lane](ctx, wakeup) })
+			err := w.invoke(func(ctx context.Context, p *process) error {
+				return p.as(string(wakeup.Lane)).Workers()[wakeup.Lane](ctx, wakeup)
+			})
 			if err == nil {
 				close(handled)
 			}

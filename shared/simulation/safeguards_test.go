@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/laufwerk/laufwerk/shared/platform"
 )
@@ -15,6 +16,8 @@ type variant struct {
 	traced bool
 	// share is how many slow runs a connection may have. Left out, it goes by the seed.
 	share int
+	// upgradeAfter, if set, is how long the history runs on the last release.
+	upgradeAfter time.Duration
 
 	noFencing, noSweeper bool
 	// newKeys gives each write another idempotency key on its way.

@@ -16,7 +16,6 @@ import (
 
 	"github.com/laufwerk/laufwerk/shared/fault"
 	"github.com/laufwerk/laufwerk/shared/queue"
-	"github.com/laufwerk/laufwerk/shared/trigger"
 )
 
 // insist repeats an invocation until it is acknowledged, as a careful caller does.
@@ -39,18 +38,18 @@ func (w *world) apply(every string, concurrency int) {
 		text = w.edits.Replace(text)
 	}
 	w.insist(func(ctx context.Context, p *process) error {
-		doc, err := p.Queue.Apply(ctx, []byte(text))
+		err := p.as("api").apply(ctx, text)
 		if fault.Is(err, fault.Invalid) {
 			panic(err)
 		} else if err == nil {
-			w.locked(func() { w.applied = doc })
+			w.locked(func() { w.applied = text })
 		}
 		return err
 	})
 }
 
 func (w *world) setPaused(job string, paused bool) {
-	w.insist(func(ctx context.Context, p *process) error { return p.Queue.SetPaused(ctx, job, paused) })
+	w.insist(func(ctx context.Context, p *process) error { return p.as("api").setPaused(ctx, job, paused) })
 }
 
 // pause pauses one of the jobs for some minutes.
@@ -78,7 +77,7 @@ func (w *world) trigger(path string, n int, records []record, acknowledged func(
 		r := httptest.NewRequestWithContext(ctx, http.MethodPost, "/dw/trigger/"+path, bytes.NewReader(body))
 		r.Header.Set("Idempotency-Key", strconv.Itoa(n))
 		answer := httptest.NewRecorder()
-		if trigger.New(p.Store, p.Documents, p.Queue).ServeHTTP(answer, r); answer.Code != http.StatusOK {
+		if p.as("trigger").triggers().ServeHTTP(answer, r); answer.Code != http.StatusOK {
 			return errFailed
 		}
 		w.locked(func() {
@@ -92,6 +91,7 @@ func (w *world) trigger(path string, n int, records []record, acknowledged func(
 
 // cancelAny cancels one of the unfinished entries: a running one if there is any.
 func (w *world) cancelAny(luck *rand.Rand) {
+	w.awaitUpgrade()
 	var id string
 	w.locked(func() {
 		entries := w.witness.unfinished
@@ -112,6 +112,7 @@ func (w *world) cancelAny(luck *rand.Rand) {
 
 // mend retries all failures of one job, or re-runs the latest failed entry of another.
 func (w *world) mend(luck *rand.Rand, retried, rerun string) {
+	w.awaitUpgrade()
 	all := luck.IntN(2) == 0
 	_ = w.invoke(func(ctx context.Context, p *process) error {
 		if all {

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/laufwerk/laufwerk/shared/config"
 	"github.com/laufwerk/laufwerk/shared/platform"
 )
 
@@ -35,13 +34,15 @@ type world struct {
 	blobs   map[string][]byte
 	queues  *queues
 	// applied is the last document, and heard counts the callbacks that a receiver has accepted, by ID.
-	applied *config.Document
+	applied string
 	heard   map[string]int
 	witness *witness
 	idle    []*process
 	spawned int
 	trace   []string
-	faults  []string
+	// faults are the broken promises, and faultsInStorm counts those that were found before the storm had ended.
+	faults        []string
+	faultsInStorm int
 }
 
 // rates are probabilities for each call or message.

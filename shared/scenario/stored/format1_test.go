@@ -83,6 +83,21 @@ func TestWhatAnEarlierReleaseWritesLateIsNotLost(t *testing.T) {
 	})
 }
 
+func TestAFlowsRetryOfFormat1HandsOnNothingOverANewerVersion(t *testing.T) {
+	scenario.Run(t, func(t *testing.T, w *scenario.World) {
+		d, dumped, _ := openSet(t, "format-1")
+		load(w, d, d.Items, dumped)
+		s := newSite(w)
+		s.Clock.Set(d.At.Add(time.Second))
+		s.do("POST /dw/trigger/staged", `{"id":"stuck","name":"newer"}`)
+		s.Live(time.Hour, 10*time.Minute)
+		s.Only(queue.Filter{Job: "staged", Type: queue.Retry, Status: queue.Succeeded})
+		for _, path := range []string{"stuck", "late-stuck", "after-stuck"} {
+			scenario.Equal(t, path, s.Target.Name(path), "newer")
+		}
+	})
+}
+
 func TestAFolderOfFormat1IsMarkedSoThatItsReleaseRefusesIt(t *testing.T) {
 	t.Parallel()
 	_, _, folder := openSet(t, "format-1")

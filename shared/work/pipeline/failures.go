@@ -39,6 +39,9 @@ func (fs *Failures) Apply(items []*Item) error {
 	fs.Journal.Overlay(open)
 	for i, it := range items {
 		it.Open = open[keys[i]]
+		if err := fs.Date(fs.Storage, it.Open); err != nil {
+			return err
+		}
 		fs.spare(it)
 	}
 	return nil
@@ -84,7 +87,7 @@ func (fs *Failures) Record(it *Item) {
 		met.ListedBy, met.Renews = fs.Entry.ID, true
 		j.OpenFailure(&met)
 	case it.Ignored:
-	case old != nil && (!it.Fresh && it.Raw != nil || it.Reason == Outdated) && old.RecordVersion().Compare(it.Version) > 0 && !it.replaysItsOwn():
+	case old != nil && (!it.Fresh && it.Raw != nil || it.Reason == Outdated) && old.Version.Compare(it.Version) > 0 && !it.replaysItsOwn():
 		// The failure is that of a newer version.
 	case it.Status == record.Failed:
 		j.OpenFailure(fs.failureOf(it))

@@ -64,6 +64,7 @@ type Slice struct {
 	ledgers map[string]*ledger.Ledger
 	// compacting is closed when the last merging of the job's ledger is over.
 	compacting chan struct{}
+	arrivals   arrivals
 }
 
 // NewSlice starts a slice of a claimed run. A length of zero leaves its end to the context's deadline. The caller closes it.

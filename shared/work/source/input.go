@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/laufwerk/laufwerk/shared/queue"
 	"github.com/laufwerk/laufwerk/shared/queue/pages"
@@ -18,13 +19,13 @@ type input struct{ *pipeline.Pipeline }
 
 func (s input) Batch(ctx context.Context, at run.Position) (*pipeline.Batch, error) {
 	e := s.Entry
-	// A record is as new as the run that first had it, unless the job that hands it on says otherwise.
-	arrival := queue.VersionOf(cmp.Or(e.Within.Root, e.Root()))
+	arrival := sync.OnceValues(func() (record.Version, error) { return s.Arrival(ctx) })
 	place := "." + strconv.Itoa(at.Part) + "." + strconv.Itoa(at.Page) + "."
-	return inputBatch(ctx, s.Slice, at, func(i int, row *pages.Row, it *pipeline.Item) {
-		version := arrival
-		version.Seq = int64(at.Part)<<40 | int64(at.Page)<<16 | int64(i)
-		it.Raw, it.Version = row.Data, cmp.Or(row.Version, version)
+	return inputBatch(ctx, s.Slice, at, func(i int, row *pages.Row, it *pipeline.Item) (err error) {
+		if it.Raw, it.Version = row.Data, row.Version; it.Version == (record.Version{}) {
+			it.Version, err = arrival()
+			it.Version.Seq = int64(at.Part)<<40 | int64(at.Page)<<16 | int64(i)
+		}
 		it.Scope += place + strconv.Itoa(i) // an input may well have the same record twice
 		if e.Flow != "" {
 			it.FlowRecord = row.FlowRecord
@@ -33,6 +34,7 @@ func (s input) Batch(ctx context.Context, at run.Position) (*pipeline.Batch, err
 			it.ID = record.ID{Key: row.Key, Address: it.Address}
 			it.Refuse("the job before this one kept no output, because this one did not take input then")
 		}
+		return err
 	})
 }
 
@@ -40,9 +42,10 @@ func (s input) Batch(ctx context.Context, at run.Position) (*pipeline.Batch, err
 type keys struct{ *pipeline.Pipeline }
 
 func (s keys) Batch(ctx context.Context, at run.Position) (*pipeline.Batch, error) {
-	return inputBatch(ctx, s.Slice, at, func(_ int, row *pages.Row, it *pipeline.Item) {
+	return inputBatch(ctx, s.Slice, at, func(_ int, row *pages.Row, it *pipeline.Item) error {
 		it.Form = queue.KeyOnly
 		it.Want(row.Key)
+		return nil
 	})
 }
 
@@ -50,16 +53,17 @@ func (s keys) Batch(ctx context.Context, at run.Position) (*pipeline.Batch, erro
 type stranded struct{ *pipeline.Pipeline }
 
 func (s stranded) Batch(ctx context.Context, at run.Position) (*pipeline.Batch, error) {
-	return inputBatch(ctx, s.Slice, at, func(_ int, row *pages.Row, it *pipeline.Item) {
+	return inputBatch(ctx, s.Slice, at, func(_ int, row *pages.Row, it *pipeline.Item) error {
 		it.ID, it.Raw, it.Version = record.ID{Key: row.Key, Address: row.Address}, row.Data, cmp.Or(row.Version, queue.VersionOf(s.Entry.Root()))
 		if s.Job.Source.Key == nil {
 			it.Form = queue.Keyless
 		}
 		it.Strand()
+		return nil
 	})
 }
 
-func inputBatch(ctx context.Context, s *run.Slice, at run.Position, fill func(int, *pages.Row, *pipeline.Item)) (*pipeline.Batch, error) {
+func inputBatch(ctx context.Context, s *run.Slice, at run.Position, fill func(int, *pages.Row, *pipeline.Item) error) (*pipeline.Batch, error) {
 	rows, next, last, err := inputPage(ctx, s, at)
 	return &pipeline.Batch{
 		At: at, Next: next, Last: last, From: at.Skip, Size: len(rows), Concurrent: true,
@@ -67,10 +71,9 @@ func inputBatch(ctx context.Context, s *run.Slice, at run.Position, fill func(in
 			it.Submission, it.Lineage = cmp.Or(rows[i].Submission, s.Entry.Params.Submission), rows[i].Lineage
 			if rows[i].Erased {
 				skipErased(it)
-			} else {
-				fill(i, &rows[i], it)
+				return nil
 			}
-			return nil
+			return fill(i, &rows[i], it)
 		},
 	}, err
 }

@@ -76,11 +76,14 @@ func unlisted(s *run.Slice, f *queue.Failure) bool {
 
 // revive makes an item of an open failure. Where the source can be asked, the record is read afresh.
 func revive(ctx context.Context, p *pipeline.Pipeline, f *queue.Failure, it *pipeline.Item) (err error) {
+	if err := p.Date(ctx, f); err != nil {
+		return err
+	}
 	if it.Raw, err = p.TakeUp(ctx, f); err != nil {
 		return err
 	}
 	it.Binding, it.Replays, it.Open, it.Submission, it.FlowRecord = p.Bind(f.Variables, f.PlannedAt).WithFile(f.File), f, f, f.Submission, f.FlowRecord
-	it.ID, it.Form, it.RawDigest, it.Version, it.Scope, it.Unclear = f.ID(), f.Form, f.Digest, f.RecordVersion(), f.Scope, f.Unclear
+	it.ID, it.Form, it.RawDigest, it.Version, it.Scope, it.Unclear = f.ID(), f.Form, f.Digest, f.Version, f.Scope, f.Unclear
 	it.Parent = f.Parent
 	it.Lineage = f.Lineage
 	refetches := p.Plan.Refetches && f.Form != queue.Keyless
