@@ -124,6 +124,12 @@ func (q claimer) claimEntry(ctx context.Context, c *store.Change, e *Entry, admi
 	case state.Crowded != "" && !admitted:
 		c.Overwrite(queuedNote(e.Job, e.ID))
 		return nil, nil
+	case e.Kind == config.Sync && state.LockedBy != "" && !state.LockUsesLedger:
+		// During an upgrade, that run could write an older version over this one's, and the ledger would never know.
+		later := e.wakeup(now)
+		later.At = now.Add(leaseLife / 4)
+		c.Wake(later)
+		return nil, nil
 	}
 	return q.begin(ctx, c, e, state)
 }
@@ -205,6 +211,10 @@ func (q claimer) grant(c *store.Change, e *Entry, doc *config.Document, state *J
 		e.LookAt = e.Lease.Until
 	}
 	c.Put(e)
+	if e.Exclusive && !state.LockUsesLedger {
+		state.LockUsesLedger = true
+		c.Put(state)
+	}
 	run := &Run{Entry: e, Document: doc, Job: doc.Job(e.Job), State: state, queue: q.Queue, writing: make(chan struct{}, 1)}
 	run.Plan = PlanOf(e, run.Job, state)
 	run.stored.Store(e)

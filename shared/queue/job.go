@@ -20,6 +20,8 @@ type JobState struct {
 	Pause Pause `json:"pause,omitzero"`
 	// LockedBy is the exclusive entry that is running.
 	LockedBy string `json:"lockedBy,omitempty"`
+	// LockUsesLedger is set once a release with a ledger has worked under the lock. No earlier one can take the lock after that.
+	LockUsesLedger bool `json:"lockUsesLedger,omitempty"`
 
 	// Plan is the job's schedule as of the newest document. Runs plan by it, not by the document they
 	// started with, or an old run would bring a removed schedule back.

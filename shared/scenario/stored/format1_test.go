@@ -98,6 +98,20 @@ func TestAFlowsRetryOfFormat1HandsOnNothingOverANewerVersion(t *testing.T) {
 	})
 }
 
+func TestNoRunWritesBesideOneOfAReleaseWithoutALedger(t *testing.T) {
+	scenario.Run(t, func(t *testing.T, w *scenario.World) {
+		d, dumped, _ := openSet(t, "format-1")
+		load(w, d, d.Items, dumped)
+		s := newSite(w)
+		s.Clock.Set(d.At.Add(time.Second))
+		e := s.Trigger("step", `{"id":"flowing","name":"newer"}`)
+		scenario.Equal(t, "the run, while that release has the job's lock", e.Status, queue.Open)
+		s.Live(4*time.Minute, time.Minute)
+		s.Expect(s.Entry(e.ID), queue.Succeeded, 1, 0, 0)
+		scenario.Equal(t, "the record", s.Target.Name("flowing"), "newer")
+	})
+}
+
 func TestAFolderOfFormat1IsMarkedSoThatItsReleaseRefusesIt(t *testing.T) {
 	t.Parallel()
 	_, _, folder := openSet(t, "format-1")
