@@ -14,7 +14,7 @@ import (
 // compileDirect returns the program that spares most inputs the interpreter, or nil. An expression that calls link
 // has none, because it must not call twice, and one with XML has none, because that goes by the whole of its text.
 func compileDirect(text string) *direct.Program {
-	q, _ := gojq.Parse(text) // it has been parsed before
+	q, _ := gojq.Parse(text) // anew, because the interpreter's tree has been given guards
 	whole := false
 	visit(reflect.ValueOf(q), 0, func(node any) {
 		if f, ok := node.(*gojq.Func); ok && (f.Name == "link" || strings.HasSuffix(f.Name, "_xml")) {

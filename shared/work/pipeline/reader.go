@@ -8,7 +8,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/laufwerk/laufwerk/shared/platform"
 	"github.com/laufwerk/laufwerk/shared/queue"
 	"github.com/laufwerk/laufwerk/shared/queue/pages"
 	"github.com/laufwerk/laufwerk/shared/work/run"
@@ -60,8 +59,8 @@ type reader struct {
 	index   int
 	sum     uint64
 
-	nextChunk future[*chunk]
-	nextBatch future[*Batch]
+	nextChunk ahead[*chunk]
+	nextBatch ahead[*Batch]
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -78,56 +77,31 @@ func (p *Pipeline) newReader(source Source) *reader {
 	return rd
 }
 
-// future is work that has been begun on another goroutine. Calling it waits for the result.
-type future[T any] func() (T, error)
-
-func begin[T any](work func() (T, error)) future[T] {
-	var result T
-	done := make(chan error, 1)
-	go func() {
-		done <- platform.Guard(func() (err error) { result, err = work(); return err })
-	}()
-	return func() (T, error) {
-		err := <-done
-		return result, err
+func (rd *reader) next() *chunk {
+	gather := func() (*chunk, error) { return rd.gather(), nil }
+	c, err := rd.nextChunk.take(gather)
+	if err != nil {
+		return &chunk{err: err}
 	}
-}
-
-func (rd *reader) next() (c *chunk) {
-	if ahead := rd.nextChunk; ahead == nil {
-		c = rd.gather()
-	} else if gathered, err := ahead(); err != nil {
-		c = &chunk{err: err}
-	} else {
-		c = gathered
-	}
-	if rd.nextChunk = nil; !c.last && c.err == nil {
-		rd.nextChunk = begin(func() (*chunk, error) { return rd.gather(), nil })
+	if !c.last && c.err == nil {
+		rd.nextChunk.begin(gather)
 	}
 	return c
 }
 
 // batch returns the batch at the reader's position. If that is large, the source is asked for the next at once.
-func (rd *reader) batch() (b *Batch, err error) {
-	if ahead := rd.nextBatch; ahead == nil {
-		b, err = rd.source.Batch(rd.ctx, rd.at)
-	} else {
-		b, err = ahead()
-	}
-	if rd.nextBatch = nil; err == nil && !b.Last && rd.cores(b, b.Size-b.From) > 0 {
-		rd.nextBatch = begin(func() (*Batch, error) { return rd.source.Batch(rd.ctx, b.Next) })
+func (rd *reader) batch() (*Batch, error) {
+	b, err := rd.nextBatch.take(func() (*Batch, error) { return rd.source.Batch(rd.ctx, rd.at) })
+	if err == nil && !b.Last && rd.cores(b, b.Size-b.From) > 0 {
+		rd.nextBatch.begin(func() (*Batch, error) { return rd.source.Batch(rd.ctx, b.Next) })
 	}
 	return b, err
 }
 
 func (rd *reader) close() {
 	rd.cancel()
-	if rd.nextChunk != nil {
-		_, _ = rd.nextChunk()
-	}
-	if rd.nextBatch != nil {
-		_, _ = rd.nextBatch()
-	}
+	rd.nextChunk.drop()
+	rd.nextBatch.drop()
 }
 
 func (rd *reader) gather() *chunk {

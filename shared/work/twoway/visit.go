@@ -92,7 +92,7 @@ func (v *visit) update(ctx context.Context, written []string) error {
 	}
 	r := v.outgoing(ctx, overlaid(overlaid(nil, v.to.record, slices.Concat(kept, v.keyFields())), v.from.mapped, written))
 	if v.own.linker != nil {
-		err = v.own.linker.Update(ctx, r)
+		err = v.sent(v.own.linker.Update(ctx, r))
 	} else {
 		err = v.write(ctx, v.own.target, &r)
 	}
@@ -168,7 +168,12 @@ func (v *visit) write(ctx context.Context, target connector.Target, r *connector
 		}
 	}
 	*r = records[0]
-	v.item.Unclear = v.item.Unclear || err == nil // until what the write has done is stored
+	return v.sent(err)
+}
+
+// sent takes the answer to a write. One that has succeeded counts as unclear until what it has done is stored.
+func (v *visit) sent(err error) error {
+	v.item.Unclear = v.item.Unclear || err == nil
 	return err
 }
 
@@ -193,7 +198,6 @@ const promptly = 30 * time.Second
 
 // readBack reads the twin after a write, and reports whether that was prompt.
 func (v *visit) readBack(ctx context.Context, twin *party) (prompt bool, err error) {
-	v.item.Unclear = true // until what the write has done is stored
 	err = v.Persist(ctx, func() error { return v.opposite.read(ctx, twin) })
 	if err == nil && twin.record == nil {
 		err = v.opposite.refuse("`one` does not find the record %q, which has just been written; both jobs must know it by one key", twin.Key)
