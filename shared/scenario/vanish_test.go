@@ -175,3 +175,25 @@ func TestAStepThatDiesAndIsCancelledHasNotDeliveredItsOnlyRecord(t *testing.T) {
 		scenario.Equal(t, "records in the target", len(w.Target.Items()), 1)
 	})
 }
+
+func TestDismissingAFailureGivesUpNoNewerVersion(t *testing.T) {
+	scenario.Run(t, func(t *testing.T, w *world) {
+		w.Apply("jobs:\n" + job("contacts", listOnly, toTarget))
+		w.Source.Change("1", "v1")
+		w.Target.Refuse(http.StatusBadRequest)
+		w.Manual("contacts")
+
+		// The next run has set out to write the newer version when its worker dies.
+		w.Clock.Advance(time.Second)
+		w.Source.Change("1", "v2")
+		w.Target.Hook(func(scenario.Call) int { w.Kill(); return http.StatusServiceUnavailable })
+		w.Manual("contacts")
+		w.Target.Hook(nil)
+		w.Source.Refuse(http.StatusServiceUnavailable)
+		w.Live(3*time.Minute, time.Minute)
+		w.Must(ops.For(w.App, &config.Client{ID: "admin", Role: config.Admin}).Failures.Dismiss(t.Context(), "contacts", "1"))
+		w.Source.Hook(nil)
+		w.Manual("contacts")
+		scenario.Equal(t, "the record", w.Target.Name("1"), "v2")
+	})
+}

@@ -192,7 +192,8 @@ func (o Failures) noteDismissal(ctx context.Context, f *queue.Failure) error {
 		if row.State == "" {
 			row.Version = f.RecordVersion()
 		}
-		if row.State == "" || row.State == ledger.Failed {
+		// A run may have set out to write a newer version, which it has yet to list.
+		if row.State == "" || row.State == ledger.Failed && row.Version.Compare(f.RecordVersion()) <= 0 {
 			row.State, row.Source, row.Entry, row.At = ledger.Dismissed, f.Digest, f.Entry, o.app.Store.Now()
 		}
 		return nil
