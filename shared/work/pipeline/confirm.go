@@ -78,6 +78,9 @@ type page struct {
 // since a cursor may be good for only one.
 func (l *Ledger) reread(b *Batch) (*page, error) {
 	records, err := b.Reread(l.Calls)
+	if err != nil && l.Hard.Err() != nil {
+		return nil, errors.Join(l.Hard.Err(), err)
+	}
 	e, judged := errors.AsType[*connector.Error](err)
 	if judged && (e.Blame == connector.Down || e.Passing || e.Blame == connector.Broken && b.At.List.Cursor == "") {
 		l.Progress.Halt = run.HaltFor(e)
