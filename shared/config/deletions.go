@@ -74,6 +74,16 @@ func (j *Job) Steering(set map[string]string) string {
 	return differing.Encode()
 }
 
+// ParseVariables reads variables that have been stored as a query, as Steering gives them.
+func ParseVariables(query string) map[string]string {
+	values, _ := url.ParseQuery(query) // Laufwerk wrote it
+	variables := map[string]string{}
+	for name := range values {
+		variables[name] = values.Get(name)
+	}
+	return variables
+}
+
 // Locating says what a target needs of a mapped record, besides its key, to read and remove it.
 type Locating struct {
 	// Fields are the members that it needs, unless it needs the Whole record.

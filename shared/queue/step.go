@@ -47,6 +47,9 @@ type StepRef struct {
 	Root string `json:"root"`
 	// Step is the step's job and, since a flow may have that twice, how many of its steps before have it too.
 	Step string `json:"step"`
+	// Variables are those of the flow's run, as "?" and a query, so that the flow can go on when that has expired.
+	// Format 1 has none.
+	Variables string `json:"variables,omitempty"`
 }
 
 // FailureRoot is the Root of the open failures that the step sees to.

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/laufwerk/laufwerk/shared/fault"
 	"github.com/laufwerk/laufwerk/shared/platform"
 	"github.com/laufwerk/laufwerk/shared/queue"
 	"github.com/laufwerk/laufwerk/shared/record"
@@ -124,16 +125,33 @@ func TestRecordThatItsStepGetsFromElsewhereStaysOpenForTheFlow(t *testing.T) {
 	})
 }
 
+func TestFailureOfAStepGoesOnAfterTheRunOfItsFlowHasExpired(t *testing.T) {
+	scenario.Run(t, func(t *testing.T, w *world) {
+		// The step that fails does not know the variable that the next one needs.
+		const tenant = "variables: {TENANT: none}"
+		w.Apply("retention: {entries: 1d}\njobs:\n" +
+			job("flow", "kind: flow", fromInput, tenant, "steps: [{job: a}, {job: b, from: a}]") + stepJob("a", fromInput) +
+			job("b", fromInput, tenant, `target: {http: {connection: target, write: "PUT /items/{TENANT}{key}"}}`))
+		w.Target.Refuse(http.StatusBadRequest)
+		e := w.Start("flow", queue.Request{Type: queue.Triggered, Records: records(`{"id":1}`), Variables: map[string]string{"TENANT": "north"}})
+		w.Live(72*time.Hour, 2*time.Hour)
+		_, err := w.Queue.Get(t.Context(), e.ID)
+		scenario.Equal(t, "the flow's run has expired", fault.Is(err, fault.NotFound), true)
+		scenario.Equal(t, "open failures", append(failedKeys(w, "flow"), failedKeys(w, "a")...), []string{"1"})
+
+		w.Target.Hook(nil)
+		retryAllOf(w, "a")
+		scenario.Equal(t, "writes", w.Target.TakeWrites(), []string{"a1", "north1"})
+		scenario.Equal(t, "open failures in the end", failedKeys(w, "a"), nil)
+	})
+}
+
 func TestFailureOfAStepOutlivesItsFlow(t *testing.T) {
 	scenario.Run(t, func(t *testing.T, w *world) {
-		w.Apply("retention: {entries: 1d}\n" + threeSteps("continue", []string{fromInput, "retries: 0"}))
+		w.Apply(threeSteps("continue", []string{fromInput, "retries: 0"}))
 		w.Target.Refuse(http.StatusBadRequest)
 		w.Trigger("flow", `{"id":1}`)
 		w.Target.Hook(nil)
-		w.Advance(49 * time.Hour)
-		w.Expect(w.Single("a", "1"), queue.Failed, 0, 0, 1)
-		contains(t, "error", w.Failures("a")["1"].Error, "send the record to flow flow again")
-
 		w.Apply("jobs:\n" + stepJob("a", everything))
 		w.Source.Change("1", "v1")
 		w.Expect(w.Single("a", "1"), queue.Succeeded, 1, 0, 0)

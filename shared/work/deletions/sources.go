@@ -2,8 +2,8 @@ package deletions
 
 import (
 	"context"
-	"net/url"
 
+	"github.com/laufwerk/laufwerk/shared/config"
 	"github.com/laufwerk/laufwerk/shared/ledger"
 	"github.com/laufwerk/laufwerk/shared/queue"
 	"github.com/laufwerk/laufwerk/shared/queue/pages"
@@ -105,21 +105,12 @@ func approved(p *pipeline.Pipeline) pipeline.Source {
 	}
 	return scan{Pipeline: p, picks: picks, fill: func(row *ledger.Row, it *pipeline.Item) error {
 		if bindings[row.Variables] == nil {
-			bindings[row.Variables] = p.Bind(variablesOf(row), p.Entry.PlannedAt)
+			bindings[row.Variables] = p.Bind(config.ParseVariables(row.Variables), p.Entry.PlannedAt)
 		}
 		it.Binding, it.Op, it.Cleared = bindings[row.Variables], record.Remove, true
 		remove(p, it)
 		return nil
 	}}
-}
-
-func variablesOf(row *ledger.Row) map[string]string {
-	query, _ := url.ParseQuery(row.Variables) // config.Job.Steering wrote it
-	variables := map[string]string{}
-	for name := range query {
-		variables[name] = query.Get(name)
-	}
-	return variables
 }
 
 // due is the source of the records that the run has found due to leave.

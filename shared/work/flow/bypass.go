@@ -16,7 +16,8 @@ import (
 // bypass names the last run that has taken up an open failure of a step without its flow.
 type bypass struct {
 	store.Meta
-	queue.StepRef
+	Root  string    `json:"root"`
+	Step  string    `json:"step"`
 	Entry string    `json:"entry"`
 	Until time.Time `json:"until"`
 }
@@ -38,7 +39,7 @@ func (b Bypass) Apply(items []*pipeline.Item) error {
 			}
 			steps[f.Within] = true
 			var c store.Change
-			c.Overwrite(&bypass{StepRef: f.Within, Entry: b.Entry.ID, Until: resumableUntil(b.Document, b.Store.Now())})
+			c.Overwrite(&bypass{Root: f.Within.Root, Step: f.Within.Step, Entry: b.Entry.ID, Until: resumableUntil(b.Document, b.Store.Now())})
 			if err := b.Store.Commit(b.Storage, &c); err != nil {
 				return err
 			}
@@ -52,7 +53,7 @@ func (r steps) bypassed(state *queue.RunState, n int) (bool, error) {
 	if r.Entry.Retry == nil {
 		return false, nil
 	}
-	step, last := &state.Steps[n], &bypass{StepRef: stepRef(r.Entry, state.Steps, n)}
+	step, last := &state.Steps[n], &bypass{Root: r.Entry.Root(), Step: stepRef(r.Entry, state.Steps, n).Step}
 	if found, err := r.Store.Load(r.Storage, last); !found || err != nil || last.Entry == step.BypassedBy {
 		return false, err
 	}

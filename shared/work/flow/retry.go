@@ -4,7 +4,9 @@ package flow
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/laufwerk/laufwerk/shared/config"
@@ -85,13 +87,13 @@ func (f *Flows) HoldsBack(doc *config.Document, failed *queue.Entry) bool {
 
 // Rerun implements queue.StepRules.
 func (f *Flows) Rerun(ctx context.Context, failed *queue.Entry) (*queue.Entry, error) {
-	return f.resume(ctx, failed.Job, failed.Root(), true, false)
+	return f.resume(ctx, failed.Job, failed.Root(), true, nil)
 }
 
 // resume returns the entry that does what a flow's first run and its retries have left undone: the one that is
-// unfinished, or else a new retry. For a parked record that later runs have gone past, that reads nothing.
-// It is a fault.NotFound if the flow has no run to go on from.
-func (f *Flows) resume(ctx context.Context, flow, root string, byUser, parked bool) (e *queue.Entry, err error) {
+// unfinished, or else a new retry. It is for the sake of a step's failure, if that is set. For a parked one that later runs
+// have gone past, it reads nothing. It is a fault.NotFound if the flow has no run to go on from.
+func (f *Flows) resume(ctx context.Context, flow, root string, byUser bool, failure *queue.Failure) (e *queue.Entry, err error) {
 	doc, err := f.documents.Current(ctx)
 	if err != nil {
 		return nil, err
@@ -105,7 +107,10 @@ func (f *Flows) resume(ctx context.Context, flow, root string, byUser, parked bo
 		if _, err := f.store.Load(ctx, last); err != nil {
 			return err
 		}
-		if e, err = f.lastUncancelled(ctx, last.Entry); err != nil {
+		if e, err = f.lastUncancelled(ctx, last.Entry); fault.Is(err, fault.NotFound) && !errors.Is(err, errCancelled) && failure != nil {
+			e, err = f.standIn(doc, job, failure)
+		}
+		if err != nil {
 			return err
 		}
 		if !e.Status.Ended() {
@@ -118,7 +123,7 @@ func (f *Flows) resume(ctx context.Context, flow, root string, byUser, parked bo
 		e = f.queue.RetryOf(failed, job, queue.Retry, f.store.Now())
 		e.ConfigVersion, e.ByUser, e.By = doc.Version, byUser, queue.Asker(ctx)
 		c.Put(inherit(last, doc, failed, e))
-		if parked && job.Incremental() {
+		if failure != nil && failure.Parked && job.Incremental() {
 			state, err := f.queue.State(ctx, flow)
 			if err != nil {
 				return err
@@ -131,6 +136,20 @@ func (f *Flows) resume(ctx context.Context, flow, root string, byUser, parked bo
 	return e, err
 }
 
+// standIn returns a run in place of the expired one in which a step has failed. It has left nothing undone but open failures.
+func (f *Flows) standIn(doc *config.Document, flow *config.Job, failure *queue.Failure) (*queue.Entry, error) {
+	query, known := strings.CutPrefix(failure.Within.Variables, "?")
+	if !known && len(flow.Variables) > 0 {
+		return nil, fault.New(fault.NotFound, "the flow's run has expired, and its variables with it")
+	}
+	origin := &queue.Entry{Summary: queue.Summary{ConfigVersion: doc.Version, Variables: config.ParseVariables(query)}}
+	e := f.queue.Descendant(origin, flow, queue.Triggered, failure.PlannedAt)
+	e.ID, e.Status = failure.Within.Root, queue.Succeeded
+	return e, nil
+}
+
+var errCancelled = fault.New(fault.NotFound, "the flow's run was cancelled")
+
 // lastUncancelled goes back from a cancelled retry, which has kept no steps to go on from, to the run that it retried.
 // The records that the cancelled one has taken from open failures are added to that. Its steps may have closed their
 // failures without handing the records on, so a step that had failed takes all its input again.
@@ -140,7 +159,7 @@ func (f *Flows) lastUncancelled(ctx context.Context, id string) (*queue.Entry, e
 	case err != nil || e.Status != queue.Cancelled:
 		return e, err
 	case e.Root() == e.ID:
-		return nil, fault.New(fault.NotFound, "the flow's run was cancelled")
+		return nil, errCancelled
 	}
 	origin, err := f.lastUncancelled(ctx, e.Origin)
 	if err != nil || len(origin.Steps) == 0 || e.StartedAt.IsZero() {

@@ -53,11 +53,11 @@ func (g *gate) leaveToFlow(it *pipeline.Item) error {
 		if g.resumed == nil {
 			g.resumed = map[string]error{}
 		}
-		_, err = g.flows.resume(g.Hard, step.Job, step.Root, g.Entry.ByUser, it.Replays.Parked)
+		_, err = g.flows.resume(g.Hard, step.Job, step.Root, g.Entry.ByUser, it.Replays)
 		g.resumed[step.Root] = err
 	}
 	if fault.Is(err, fault.NotFound) {
-		it.Refuse("the run that it failed in has expired or was cancelled: send the record to flow %s again, "+
+		it.Refuse("the run that it failed in cannot go on: send the record to flow %s again, "+
 			"re-run it among that flow's open failures, or dismiss it", fault.Plain(step.Job))
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -221,7 +222,11 @@ func (r steps) startStep(state *queue.RunState, n int, input []pages.List, faile
 
 func stepRef(flow *queue.Entry, steps []queue.Step, n int) queue.StepRef {
 	earlier := slices.DeleteFunc(slices.Clone(steps[:n]), func(s queue.Step) bool { return s.Job != steps[n].Job })
-	return queue.StepRef{Job: flow.Job, Root: flow.Root(), Step: steps[n].Job + "/" + strconv.Itoa(len(earlier))}
+	variables := url.Values{}
+	for name, value := range flow.Variables {
+		variables.Set(name, value)
+	}
+	return queue.StepRef{Job: flow.Job, Root: flow.Root(), Step: steps[n].Job + "/" + strconv.Itoa(len(earlier)), Variables: "?" + variables.Encode()}
 }
 
 // CancelStep cancels the step that a cancelled flow is waiting for. The flow ends after it.
