@@ -4,9 +4,12 @@ import (
 	"encoding/json"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/laufwerk/laufwerk/shared/queue"
 )
 
 // books is a target with bad habits, and the judge of what reaches it. It takes one record at a path,
@@ -125,12 +128,18 @@ func (r record) state() string {
 }
 
 // lists reports whether a job has an open failure with this version of the record.
-func (w *world) lists(job, key string, want record) bool {
+func (w *world) lists(job, key string, want record) bool { return isOf(w.failure(job, key), want) }
+
+// gaveUp reports whether a user has dismissed a job's failure with this version of the record.
+func (w *world) gaveUp(job, key string, want record) bool {
+	return slices.ContainsFunc(w.witness.dismissed, func(f *queue.Failure) bool { return f.Job == job && f.Key == key && isOf(f, want) })
+}
+
+func isOf(f *queue.Failure, want record) bool {
 	var listed struct {
 		Version int    `json:"version"`
 		Text    string `json:"text"`
 	}
-	f := w.failure(job, key)
 	return f != nil && json.Unmarshal([]byte(f.Data), &listed) == nil && listed.Version == want.Version && listed.Text == want.Text
 }
 
@@ -147,6 +156,7 @@ func (b *books) judge(at moment, path, key string, want record) bool {
 	switch {
 	case b.has(path, want):
 		return true
+	case b.gaveUp(job, key, want):
 	case !b.lists(job, key, want):
 		b.violated("%s, %s has %s instead of %s, which is not listed", at, path, b.held[path].state(), want.state())
 	case at != afterStorm && !b.troubled(path):

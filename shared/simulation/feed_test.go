@@ -73,6 +73,8 @@ func (f *feed) act(luck *rand.Rand, _ int) {
 			f.tickets[key].Updated = time.Now().UTC()
 			f.note("ticket %d is in version %d", key, f.tickets[key].Version)
 		})
+	case x < 85:
+		f.dismissAny(luck, []string{"orders", "receipts", "tickets"}[luck.IntN(3)])
 	}
 }
 
@@ -108,7 +110,7 @@ func (f *feed) check(at moment) {
 	}
 	for id, r := range newest {
 		// A write whose answer was lost is handed on only when a later try has been answered.
-		if f.judge(at, "/orders/"+id, id, r) && f.failure("orders", id) == nil {
+		if f.judge(at, "/orders/"+id, id, r) && f.failure("orders", id) == nil && !f.gaveUp("orders", id, r) {
 			f.judge(at, "/receipts/"+id, id, r)
 		}
 	}

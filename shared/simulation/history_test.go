@@ -126,15 +126,19 @@ func (w *world) sweepEvery(interval, length time.Duration) {
 
 // Each of these takes a turn that one history in thousands does. A change to the calls may lead it elsewhere.
 func TestRareTurns(t *testing.T) {
-	for turn, seed := range map[string]uint64{
-		"a worker thaws after its lease has run out, and before another has taken over": 307,
-		"a retry meets the unfinished write of a version that had overtaken another":    9235,
-		"a failure holds an earlier reading than its unclear write":                     9524,
-		"storing a new twin's link fails, and its original is deleted":                  9058,
-		"a worker thaws after its create, which another has linked":                     9178,
+	for turn, c := range map[string]struct {
+		story string
+		seed  uint64
+	}{
+		"a worker thaws after its lease has run out, and before another has taken over": {"crm", 307},
+		"a retry meets the unfinished write of a version that had overtaken another":    {"crm", 9235},
+		"a failure holds an earlier reading than its unclear write":                     {"feed", 9524},
+		"a slice ends while a page is read once more":                                   {"feed", 307},
+		"storing a new twin's link fails, and its original is deleted":                  {"twoway", 9058},
+		"a worker thaws after its create, which another has linked":                     {"twoway", 9178},
 	} {
-		if faults := live(t, seed, variant{tells: storyOf(seed)}).faults; len(faults) > 0 {
-			t.Errorf("%s (seed %d): %s", turn, seed, slices.Min(faults))
+		if faults := live(t, c.seed, variant{tells: c.story}).faults; len(faults) > 0 {
+			t.Errorf("%s (%s, seed %d): %s", turn, c.story, c.seed, slices.Min(faults))
 		}
 	}
 }

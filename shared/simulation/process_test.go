@@ -24,6 +24,8 @@ type process struct {
 	interrupt   context.CancelFunc
 	// leases are the numbers of those that this invocation has been granted, by entry.
 	leases map[string]int
+	// beforeWrite, if set, is called under the lock when a write of this invocation is about to take effect.
+	beforeWrite func()
 	// twins holds the calls that it has begun at the instant twinsAt.
 	twins   map[string]*twins
 	twinsAt time.Time
@@ -40,7 +42,7 @@ func (w *world) invoke(f func(ctx context.Context, p *process) error) error {
 			w.idle = append(w.idle, w.spawn())
 		}
 		p, w.idle = w.idle[0], w.idle[1:]
-		p.leases = map[string]int{}
+		p.leases, p.beforeWrite = map[string]int{}, nil
 	})
 	return p.run(f)
 }

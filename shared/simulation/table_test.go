@@ -224,6 +224,9 @@ func (p tablePort) write(writes []platform.Write) error {
 		if luck := w.luck("lag", p.name); luck.Float64() < w.rates.lag {
 			lag = between(luck, 0, 30*time.Second)
 		}
+		if p.beforeWrite != nil {
+			p.beforeWrite()
+		}
 		for _, write := range writes {
 			switch old, _ := w.table.get(write.Item.Key); write.Op {
 			case platform.Put:

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/laufwerk/laufwerk/shared/app/ops"
 	"github.com/laufwerk/laufwerk/shared/fault"
 	"github.com/laufwerk/laufwerk/shared/queue"
 )
@@ -124,6 +125,29 @@ func (w *world) mend(luck *rand.Rand, retried, rerun string) {
 			_, err = p.Queue.Rerun(ctx, latest[0].ID, nil)
 		}
 		return err
+	})
+}
+
+// dismissAny gives up one of a job's open failures.
+func (w *world) dismissAny(luck *rand.Rand, job string) {
+	w.awaitUpgrade()
+	_ = w.invoke(func(ctx context.Context, p *process) error {
+		operator := ops.For(p.App, admin).Failures
+		failures, _, err := operator.List(ctx, job, "", 10)
+		if len(failures) == 0 || err != nil {
+			return err
+		}
+		key := failures[luck.IntN(len(failures))].Key
+		w.locked(func() {
+			// A request that breaks off may still have taken effect.
+			p.beforeWrite = func() {
+				if f := w.failure(job, key); f != nil {
+					w.note("a user dismisses %s of %s: %s", key, job, f.Data)
+					w.witness.dismissed = append(w.witness.dismissed, f)
+				}
+			}
+		})
+		return operator.Dismiss(ctx, job, key)
 	})
 }
 

@@ -43,14 +43,15 @@ func (s *webhooks) document() string {
 		return fmt.Sprintf(`  - {id: %s, %s, source: {key: .id, %sinput: {}}, target: {http: {connection: target, write: "PUT /%[1]s/{MSG_CALL_TENANT}/{key}"}}, %[4]s}`+"\n",
 			job, tenant, source, more)
 	}
-	text := connections + writer("statements", "", "")
+	text := connections + writer("statements", "", "") + writer("receipts", "", "trigger: {fromJobs: true}")
 	for _, job := range ways["shipments"] {
 		text += writer(job, "", "")
 	}
 	if s.removed {
 		return text
 	}
-	return text + writer("payments", "changedAt: .updated, ", "trigger: {path: payments, public: true}, successors: [statements]") + `
+	return text + writer("payments", "changedAt: .updated, ", "trigger: {path: payments, public: true}, successors: [statements], "+
+		"chain: [{job: receipts, passData: true}]") + `
   - id: shipments
     kind: flow
     ` + tenant + `
@@ -63,7 +64,7 @@ func (s *webhooks) document() string {
 }
 
 func (*webhooks) retried() []string {
-	return slices.Concat(ways["payments"], []string{"shipments"}, ways["shipments"])
+	return slices.Concat(ways["payments"], []string{"receipts", "shipments"}, ways["shipments"])
 }
 
 func (s *webhooks) act(luck *rand.Rand, n int) {
@@ -88,12 +89,14 @@ func (s *webhooks) act(luck *rand.Rand, n int) {
 		s.mend(luck, s.retried()[luck.IntN(len(s.retried()))], "shipments")
 	case x < 66:
 		s.outage(luck)
+	case x < 70:
+		s.dismissAny(luck, s.retried()[luck.IntN(len(s.retried()))])
 	}
 }
 
-// send sends a new version, with one of another key. A payment is held up on its way, so that newer ones overtake it.
+// send sends a new version, perhaps with one of another key, and after an earlier one with the same stamp.
+// A payment is held up on its way, so that newer ones overtake it.
 func (s *webhooks) send(luck *rand.Rand, n int, h hook) {
-	other := hook{h.job, h.tenant, h.key + "b"}
 	if h.job == "shipments" {
 		var turn chan struct{}
 		s.locked(func() {
@@ -106,15 +109,23 @@ func (s *webhooks) send(luck *rand.Rand, n int, h hook) {
 		defer func() { s.sleep(10 * time.Second); <-turn }() // until all clocks have passed it
 	}
 	r := record{ID: h.key, Updated: time.Now().UTC()}
-	s.locked(func() { s.versions++; r.Version = s.versions })
-	records := []record{r, {ID: other.key, Version: r.Version, Updated: r.Updated}}[:1+luck.IntN(2)]
+	s.locked(func() { s.versions += 2; r.Version = s.versions })
+	sent := []record{r, {ID: h.key + "b", Version: r.Version, Updated: r.Updated}}[:1+luck.IntN(2)]
+	if luck.IntN(4) == 0 {
+		sent = append([]record{{ID: r.ID, Version: r.Version - 1, Updated: r.Updated}}, sent...)
+	}
 	if h.job == "payments" {
 		s.sleep(between(luck, 0, []time.Duration{time.Second, 3 * time.Minute}[luck.IntN(2)]))
 	}
-	s.trigger(h.job+"?tenant="+h.tenant, n, records, func() {
-		for i, h := range []hook{h, other}[:len(records)] {
-			if s.newest[h].Version < r.Version {
-				s.newest[h] = records[i]
+	if luck.IntN(12) == 0 { // so many that the ledger stores their rows as a segment
+		for i := range 18 {
+			sent = append(slices.Clip(sent), record{ID: "more" + h.key + "-" + strconv.Itoa(i), Version: r.Version, Updated: r.Updated})
+		}
+	}
+	s.trigger(h.job+"?tenant="+h.tenant, n, sent, func() {
+		for _, r := range sent {
+			if h.key = r.ID; s.newest[h].Version < r.Version {
+				s.newest[h] = r
 			}
 		}
 	})
@@ -124,18 +135,23 @@ func (s *webhooks) serve(x *exchange) { s.write(x) }
 
 func (s *webhooks) check(at moment) {
 	for h, r := range s.newest {
+		// A write whose answer was lost is handed on only when a later try has been answered.
+		handedOn := func(job string) bool {
+			return s.judge(at, h.path(job), h.failureKey(), r) && s.failure(job, h.failureKey()) == nil && !s.gaveUp(job, h.failureKey(), r)
+		}
 		for _, job := range ways[h.job] {
-			if h.job == "shipments" && !s.has(h.path(job), r) && s.heldBack(at, h, r) {
+			if h.job == "shipments" && !s.has(h.path(job), r) && s.heldBack(at, h, r) || !handedOn(job) {
 				break
 			}
-			if !s.judge(at, h.path(job), h.failureKey(), r) || s.failure(job, h.failureKey()) != nil {
-				break
+			// A chain waits for the last retry of the run.
+			if job == "payments" && at == afterDays {
+				handedOn("receipts")
 			}
 		}
 	}
 }
 
-// heldBack reports whether the flow accounts for a record: it still works on some, or lists this one.
+// heldBack reports whether the flow accounts for a record: it still works on some, or has listed this one.
 // In the end only a trouble that lasts for good may hold records back.
 func (s *webhooks) heldBack(at moment, h hook, r record) bool {
 	for _, e := range s.witness.unfinished {
@@ -147,5 +163,5 @@ func (s *webhooks) heldBack(at moment, h hook, r record) bool {
 	for path := range s.troubles {
 		troubled = troubled || s.troubled(path) && slices.Contains(ways["shipments"], strings.Split(path, "/")[1])
 	}
-	return s.lists("shipments", h.failureKey(), r) && (at == afterStorm || troubled)
+	return s.gaveUp("shipments", h.failureKey(), r) || s.lists("shipments", h.failureKey(), r) && (at == afterStorm || troubled)
 }

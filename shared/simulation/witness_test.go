@@ -20,6 +20,8 @@ type witness struct {
 	// receipts holds the acknowledged entries by idempotency key.
 	receipts    map[string]string
 	submissions []string
+	// dismissed holds the failures that users have given up.
+	dismissed []*queue.Failure
 }
 
 func (w *witness) acknowledge(key, entry string) {
