@@ -69,6 +69,47 @@ func TestVersionsWithOneChangeTimeKeepTheirOrderAfterAnOlderOneHasOvertakenThem(
 	})
 }
 
+func TestAVersionThatFailsBeforeItsWriteDoesNotGetTheKeyOfAnUnclearOne(t *testing.T) {
+	scenario.Run(t, func(t *testing.T, w *world) {
+		w.Apply("jobs:\n" + job("orders", stampedInput, toTarget, "onError: next", "map: '{name, town: $lookup.customer.name}'",
+			`lookups: {customer: {connection: source, request: "GET /items/{id}", params: {id: .customer}}}`))
+		w.Source.Change("ada", "Ulm")
+		w.Target.Refuse(http.StatusGatewayTimeout)
+		w.Trigger("orders", `{"id":1,"customer":"ada","name":"paid","updated":1}`)
+		w.Source.Refuse(http.StatusBadRequest)
+		w.Trigger("orders", `{"id":1,"customer":"ada","name":"shipped","updated":2}`)
+
+		w.Source.Hook(nil)
+		w.Target.Hook(nil)
+		retryAllOf(w, "orders")
+		scenario.Equal(t, "the record", w.Target.Name("1"), "shipped")
+		scenario.Equal(t, "idempotency keys", distinctKeys(idempotencyKeys(w)), 2)
+	})
+}
+
+func TestAFailureWithAnEarlierReadingKeepsTheKeyOfItsUnclearWrite(t *testing.T) {
+	scenario.Run(t, func(t *testing.T, w *world) {
+		w.Apply("jobs:\n" + job("invoices", listOnly, postTarget))
+		var readings atomic.Int64
+		w.Source.Hook(func(scenario.Call) int {
+			w.Source.Put("1", fmt.Sprintf(`{"id":"1","updated":"2027-01-04T07:00:00Z","signature":%d}`, readings.Add(1)))
+			return 0
+		})
+		w.Target.Refuse(http.StatusGatewayTimeout)
+		w.Manual("invoices")
+		w.Target.Hook(func(scenario.Call) int {
+			w.Kill()
+			return http.StatusGatewayTimeout
+		})
+		cancelEntry(w, w.Manual("invoices"))
+		w.Target.Hook(nil)
+		w.Live(3*time.Minute, time.Minute)
+		retryAllOf(w, "invoices")
+		scenario.Equal(t, "open failures", failedKeys(w, "invoices"), nil)
+		scenario.Equal(t, "idempotency keys", distinctKeys(idempotencyKeys(w)), 1)
+	})
+}
+
 func TestWritesOfOneRecordNeverCross(t *testing.T) {
 	scenario.Run(t, func(t *testing.T, w *world) {
 		w.Apply("jobs:\n" + job("orders", fromInput, toTarget))

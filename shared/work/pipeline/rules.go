@@ -144,10 +144,6 @@ func (r *Rules) outdated(it *Item, old *ledger.Row) bool {
 	}
 }
 
-func stampedAlike(it *Item, old *ledger.Row) bool {
-	return !it.Version.Stamp.IsZero() && it.Version.Stamp == old.Version.Stamp
-}
-
 // readSinceKept reports whether the item is from a page that an earlier slice has kept, and its row from a later reading:
 // one of another run, or one of a slice that got further and then crashed.
 func (r *Rules) readSinceKept(it *Item, old *ledger.Row) bool {
@@ -283,7 +279,9 @@ func (r *Rules) spare(it *Item, old, row *ledger.Row, d *decision, seen bool) {
 func (r *Rules) intend(it *Item, old, row *ledger.Row, d *decision) {
 	d.action, d.scope, row.Written = write, it.Scope, true
 	// An open failure may hold an earlier reading of the version than its row, with other values in fields that always differ.
-	reread := it.Replays != nil && !it.Fresh && old.Unclear && old.Mapping == r.mapping && stampedAlike(it, old)
+	// If the row was made of this very reading, its digest and key are those of an older version.
+	reread := it.Replays != nil && !it.Fresh && old.Unclear && old.Mapping == r.mapping && !it.Version.Stamp.IsZero() &&
+		it.Version.Compare(old.Version) == 0 && old.Source != it.RawDigest
 	sameData := old.Op == record.Write && (old.Digest == it.Digest || it.volatile || reread)
 	switch {
 	case old.State == "":
