@@ -2,7 +2,9 @@ package scenario_test
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -273,4 +275,37 @@ func TestRecordThatItsStepDeliversWhileTheFlowIsAwayStillGoesOn(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAResumedFlowKeepsAStrandedRecordThatOnlyItsCancelledRetryHad(t *testing.T) {
+	scenario.Run(t, func(t *testing.T, w *world) {
+		w.Apply(threeSteps("stop", []string{fromInput}))
+		strand := func(record string) {
+			w.Must(w.Queue.SetPaused(t.Context(), "flow", true))
+			cancelEntry(w, w.Trigger("flow", record))
+			w.Must(w.Queue.SetPaused(t.Context(), "flow", false))
+		}
+		// A retry of all failures takes up the first record and fails. Its re-run takes up the second, and is cancelled.
+		strand(`{"id":1}`)
+		w.Target.Refuse(http.StatusBadRequest, "b1")
+		first, err := w.Queue.RetryFailures(t.Context(), "flow")
+		w.Must(err)
+		w.Settle()
+		strand(`{"id":2}`)
+		arrived, release := holdCalls(t, w.Target, 0)
+		again, err := w.Queue.Rerun(t.Context(), first.ID, nil)
+		w.Must(err)
+		<-arrived
+		_, err = w.Queue.Cancel(t.Context(), again[0].ID)
+		w.Must(err)
+		release()
+		w.Live(time.Minute, time.Minute)
+		scenario.Equal(t, "open failures", failedKeys(w, "flow"), []string{"1", "2"})
+
+		w.Target.Hook(nil)
+		_, err = w.Queue.Rerun(t.Context(), first.ID, nil)
+		w.Must(err)
+		w.Settle()
+		scenario.Equal(t, "the target", slices.Sorted(maps.Keys(w.Target.Items())), []string{"a1", "a2", "b1", "b2", "c1", "c2"})
+	})
 }

@@ -63,7 +63,7 @@ func assemble(s *run.Slice, flows *flow.Flows) (_ *kind.Transfer, err error) {
 	// Spare what has failed before, and keep the open failures.
 	add(plan.KeepsFailures, &pipeline.Failures{Slice: s, Owed: flow.Owed(s)})
 	add(plan.KeepsFailures, flow.Bypass{Slice: s})
-	add(plan.KeepsFailures, flow.Results{Slice: s})
+	add(plan.KeepsFailures, &flow.Results{Slice: s})
 	// In a two-way pair, see what has been edited since both sides agreed.
 	add(pair != nil, twoway.Compare{Pair: pair})
 	// Skip what is unchanged or outdated, and take the turn of the rest.

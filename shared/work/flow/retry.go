@@ -151,8 +151,8 @@ func (f *Flows) standIn(doc *config.Document, flow *config.Job, failure *queue.F
 var errCancelled = fault.New(fault.NotFound, "the flow's run was cancelled")
 
 // lastUncancelled goes back from a cancelled retry, which has kept no steps to go on from, to the run that it retried.
-// The records that the cancelled one has taken from open failures are added to that. Its steps may have closed their
-// failures without handing the records on, so a step that had failed takes all its input again.
+// The steps of the cancelled one may have closed their failures without handing the records on,
+// so a step that had failed takes all its input again.
 func (f *Flows) lastUncancelled(ctx context.Context, id string) (*queue.Entry, error) {
 	e, err := f.queue.Get(ctx, id)
 	switch {
@@ -164,9 +164,6 @@ func (f *Flows) lastUncancelled(ctx context.Context, id string) (*queue.Entry, e
 	origin, err := f.lastUncancelled(ctx, e.Origin)
 	if err != nil || len(origin.Steps) == 0 || e.StartedAt.IsZero() {
 		return origin, err
-	}
-	if len(origin.Input) > 0 && e.Counts.Succeeded > 0 {
-		origin.Steps[0].Output = append(origin.Steps[0].Output, e.Results)
 	}
 	for i := range origin.Steps[1:] {
 		if step := &origin.Steps[i+1]; step.Status == queue.Failed {

@@ -88,10 +88,18 @@ func Owed(s *run.Slice) func(*queue.Failure) *connector.Error {
 }
 
 // Results is the stage that completes the results of a flow's own records, and those of its steps.
-type Results struct{ *run.Slice }
+type Results struct {
+	*run.Slice
+	inheritance inheritance
+}
 
 // Apply implements pipeline.Stage. A cancelled flow reads on only to list its records, since no step will get them.
-func (r Results) Apply(items []*pipeline.Item) error {
+func (r *Results) Apply(items []*pipeline.Item) (err error) {
+	if r.inheritance == nil && slices.ContainsFunc(items, func(it *pipeline.Item) bool { return mayTakeBack(r.Slice, it) }) {
+		if r.inheritance, err = readInheritance(r.Slice); err != nil {
+			return err
+		}
+	}
 	if r.Job.Kind != config.Flow || !r.Cancelled() {
 		return nil
 	}
@@ -105,11 +113,11 @@ func (r Results) Apply(items []*pipeline.Item) error {
 }
 
 // Record implements pipeline.Recorder.
-func (r Results) Record(it *pipeline.Item) {
+func (r *Results) Record(it *pipeline.Item) {
 	switch {
 	case r.Entry.Flow != "" && it.RecordFault && it.Replays != nil && it.Replays.Parked:
 		it.Skip("parked, and failed once more") // a parked record does not hold up its flow
-	case it.Pending() && takesBack(r.Slice, it):
+	case it.Pending() && r.inheritance.takesBack(r.Slice, it):
 		it.Silent = true
 	case r.Job.Kind == config.Flow && (tracksRecords(r.Slice) || r.Plan.UsesLedger && r.Job.Source.Key != nil):
 		it.FlowRecord = flowRecord(it.ID)
