@@ -153,7 +153,7 @@ func (e *Entry) early(now time.Time) bool {
 
 // begin turns an open entry into a running one, under the newest document.
 func (q claimer) begin(ctx context.Context, c *store.Change, e *Entry, state *JobState) (*Run, error) {
-	created, _ := store.IDTime(e.ID)
+	created := e.madeAt()
 	if e.Origin != "" || e.Type == Scheduled || e.Type == Verify {
 		created = time.Time{} // its version is inherited, and may be old
 	}

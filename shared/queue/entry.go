@@ -250,6 +250,11 @@ func (e *Entry) owner() pages.Owner {
 	return pages.Owner{Entry: e.ID, Lease: e.Lease.Number, Gathered: e.Flow != "" || e.Retry != nil}
 }
 
+func (e *Entry) madeAt() time.Time {
+	at, _ := store.IDTime(e.ID)
+	return at
+}
+
 // needs returns the IDs of the entries whose blobs this one reads.
 func (e *Entry) needs() []string {
 	ids := []string{e.ID, e.Root(), e.Origin}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/laufwerk/laufwerk/shared/platform"
@@ -15,12 +16,16 @@ import (
 
 // Erasing a record takes a search through the history of its job, and of the jobs that it may have been handed on to.
 // That is the sweeper's work. An erasure is stored with how far it has come, and one search serves many records.
+//
+// Runs go on copying the record while the search is under way. So the search is repeated through the entries that have been
+// made since, until none of those has had the record. An entry that is running is watched until it ends.
 
 const (
 	erasurePartition = "ERASURE"
 	maxMarks         = 500
-	// indexLag is how long an index may take to show an entry.
-	indexLag = 2 * time.Second
+	// indexLag is how long an index usually takes to show an entry, and longestLag how long it may, by any clock.
+	indexLag   = 2 * time.Second
+	longestLag = 45 * time.Second
 	// erasingTime is how long one sweep goes on erasing.
 	erasingTime = 25 * time.Second
 )
@@ -32,6 +37,16 @@ type marks map[record.Mark]time.Time
 func (m marks) has(mark record.Mark, came time.Time) bool {
 	at, asked := m[mark]
 	return asked && !came.After(at)
+}
+
+// askedBefore counts the records whose erasure was asked for before a time.
+func (m marks) askedBefore(t time.Time) (n int) {
+	for _, at := range m {
+		if at.Before(t) {
+			n++
+		}
+	}
+	return n
 }
 
 // traces is has for any of the records that one was made of.
@@ -55,6 +70,11 @@ type erasure struct {
 	Jobs          []string `json:"jobs,omitempty"`
 	FailuresDone  int      `json:"failuresDone,omitempty"`
 	HistoriesDone int      `json:"historiesDone,omitempty"`
+	// Since is set if the entries that were made before it have been searched. Began is when this piece was set out.
+	Since time.Time `json:"since,omitzero"`
+	Began time.Time `json:"began,omitzero"`
+	// Found says that an entry has had one of the records, or that one may have which no index shows yet.
+	Found bool `json:"found,omitempty"`
 	// Later are the jobs that the present history has led to.
 	Later []string `json:"later,omitempty"`
 	// Entry is the one to search. Again is set after the first pass over it, and Final during the last.
@@ -129,10 +149,12 @@ func ignoreConflict(err error) error {
 // beginSearch adds to the change a search for the gathered records whose entries the indexes are sure to show.
 func (x Eraser) beginSearch(c *store.Change, next *erasure) {
 	now := x.store.Now()
-	search := &erasure{ID: store.NewID(now), Job: next.Job, Marks: marks{}, Jobs: slices.Clone(next.Jobs)}
+	search := &erasure{ID: store.NewID(now), Job: next.Job, Marks: marks{}, Jobs: slices.Clone(next.Jobs), Began: now, Found: true}
 	for mark, at := range next.Marks {
 		if now.Sub(at) >= indexLag {
-			search.Marks[mark] = at
+			if search.Marks[mark] = at; at.Before(search.Began) {
+				search.Began = at
+			}
 			delete(next.Marks, mark)
 		}
 	}
@@ -182,6 +204,9 @@ func (x Eraser) step(ctx context.Context, r *erasure) (stepped bool, err error) 
 	default:
 		done, err = x.searchJobs(ctx, &next)
 	}
+	if done && err == nil {
+		err = x.conclude(ctx, &c, &next)
+	}
 	switch {
 	case errors.Is(err, platform.ErrConflict):
 		return true, nil
@@ -189,10 +214,41 @@ func (x Eraser) step(ctx context.Context, r *erasure) (stepped bool, err error) 
 		slog.ErrorContext(ctx, "erasing failed; it will be tried again", "job", r.Job, "error", err)
 		r.LookAt = x.store.Now().Add(store.Grace)
 		c.Put(r)
-	case done:
-		c.Delete(r)
-	default:
+	case !done:
 		c.Put(&next)
 	}
 	return true, ignoreConflict(x.store.Commit(ctx, &c))
+}
+
+// piece returns the ID of another piece of the same search.
+func (r *erasure) piece(name string) string {
+	search, _, _ := strings.Cut(r.ID, "#")
+	return search + "#" + name
+}
+
+// conclude ends a piece that is done, and has the search repeated if new entries may have got the records.
+func (x Eraser) conclude(ctx context.Context, c *store.Change, r *erasure) error {
+	if !r.Found {
+		c.Delete(r)
+		return nil
+	}
+	planned := &erasure{Meta: r.Meta, ID: r.piece("again")}
+	if planned.ID != r.ID {
+		c.Delete(r)
+		planned.Meta = store.Meta{}
+		if _, err := x.store.Load(ctx, planned); err != nil {
+			return err
+		}
+	}
+	again := &erasure{Meta: planned.Meta, ID: planned.ID, Job: r.Job, Marks: r.Marks, Jobs: planned.Jobs, Since: r.Began.Add(-longestLag)}
+	if again.addJobs(r.Jobs...); !planned.Since.IsZero() && planned.Since.Before(again.Since) {
+		again.Since = planned.Since
+	}
+	// What a watched entry has caused is searched at once, and again when the indexes are sure to show it.
+	if again.Began, again.Found = x.store.Now(), r.Entry != ""; !again.Found {
+		again.Began = again.Began.Add(longestLag)
+		again.LookAt = again.Began
+	}
+	c.Put(again)
+	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -23,8 +22,6 @@ const (
 	searchBatch = 200
 	// fewPages is how many pages an entry may have to be searched along with others.
 	fewPages = 8
-	// clockSkew is how far the clocks of two functions may differ.
-	clockSkew = 15 * time.Second
 )
 
 // searchJobs takes a step through the open failures of the erasure's jobs, and then through their entries, newest first.
@@ -39,13 +36,17 @@ func (x Eraser) searchJobs(ctx context.Context, r *erasure) (done bool, err erro
 	if err != nil {
 		return false, err
 	}
-	followers := make([][]string, len(entries))
+	if i := slices.IndexFunc(entries, func(e *Entry) bool { return e.madeAt().Before(r.Since) }); i >= 0 {
+		entries, next = entries[:i], ""
+	}
+	followers, found := make([][]string, len(entries)), make([]bool, len(entries))
 	if err := store.Each(len(entries), func(i int) (err error) {
-		followers[i], err = x.searchListed(ctx, r, entries[i])
+		followers[i], found[i], err = x.searchListed(ctx, r, entries[i])
 		return err
 	}); err != nil {
 		return false, err
 	}
+	r.Found = r.Found || slices.Contains(found, true)
 	r.Later = slices.Compact(slices.Sorted(slices.Values(append(slices.Concat(followers...), r.Later...))))
 	if r.Cursor = next; next == "" {
 		r.addJobs(r.Later...)
@@ -80,58 +81,55 @@ func (x Eraser) eraseFailureOf(ctx context.Context, job string, id record.ID, te
 }
 
 // searchListed searches an entry of a job's history, or leaves that to an erasure of its own.
-// It returns the jobs to which the entry may have handed on an erased record.
-func (x Eraser) searchListed(ctx context.Context, r *erasure, e *Entry) (followers []string, err error) {
-	created, _ := store.IDTime(e.ID)
-	asked := maps.Clone(r.Marks)
-	if maps.DeleteFunc(asked, func(_ record.Mark, at time.Time) bool { return created.After(at) }); len(asked) == 0 {
-		return nil, nil
+// It returns the jobs to which the entry may have handed on an erased record, and whether it has had one.
+func (x Eraser) searchListed(ctx context.Context, r *erasure, e *Entry) (followers []string, found bool, err error) {
+	if e.Type == Triggered && e.Origin == "" && r.Marks.askedBefore(e.madeAt()) == len(r.Marks) {
+		return nil, false, nil // it has only what was sent later
 	}
-	p, job, err := x.purgeOf(ctx, r.Job, asked, e)
+	p, job, err := x.purgeOf(ctx, r.Job, r.Marks, e)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	stored := 0
 	for _, list := range e.lists() {
 		stored += len(list.Blobs())
 	}
-	if stored > fewPages || e.Status == Running {
-		return job.Followers(), x.watch(ctx, r, asked, e.ID)
+	if stored > fewPages || e.Status == Running || e.quietAt().After(x.store.Now()) {
+		return job.Followers(), false, x.watch(ctx, r, job, e.ID)
 	}
 	if err := p.eraseTails(ctx); err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	// A run that has succeeded has a result for each record, and no blobs to look at unless it has had the record.
-	if stored > 0 || p.found.Load() || e.Status.Ended() && e.Status != Succeeded {
+	if stored > 0 || p.found.Load() || e.Status.Ended() && !listsAllItHad(e, job) {
 		if _, err := p.eraseBlobs(ctx, "", math.MaxInt); err != nil {
-			return nil, err
+			return nil, false, err
 		}
 	}
-	switch {
-	case !p.found.Load() && p.entry.Status == e.Status:
-		return nil, nil
-	case asked.overlap(p.entry):
-		err = x.watch(ctx, r, asked, e.ID)
+	if found = p.found.Load(); !found && p.entry.Status == e.Status {
+		return nil, false, nil
 	}
-	return job.Followers(), err
+	if !e.Status.Ended() {
+		err = x.watch(ctx, r, job, e.ID) // it may have started meanwhile
+	}
+	return job.Followers(), found, err
 }
 
-// overlap reports whether an entry had yet to end when an erasure was asked for.
-// It may have stored more copies since, and handed them on to entries that are too new for the search.
-func (m marks) overlap(e *Entry) bool {
-	for _, at := range m {
-		if !e.Status.Ended() || e.FinishedAt.After(at.Add(-clockSkew)) {
-			return true
-		}
+// listsAllItHad reports whether an ended run has a result for each record that any of its workers has had.
+// One that reads a list or open failures may meet other records after a crash.
+func listsAllItHad(e *Entry, job *config.Job) bool {
+	if e.Status != Succeeded || job == nil {
+		return false
 	}
-	return false
+	plan := PlanOf(e, job, &JobState{})
+	return plan.Source != FromList && plan.Replay == ReplayNone
 }
 
-// watch gives an entry an erasure of its own, unless it has that.
-func (x Eraser) watch(ctx context.Context, r *erasure, m marks, entry string) error {
-	search, _, _ := strings.Cut(r.ID, "#")
+// watch gives an entry of the job an erasure of its own, unless it has that.
+func (x Eraser) watch(ctx context.Context, r *erasure, job *config.Job, entry string) error {
+	own := &erasure{ID: r.piece(entry), Job: r.Job, Marks: r.Marks, Jobs: slices.Clone(r.Jobs), Entry: entry, Began: r.Began}
+	own.addJobs(job.Followers()...)
 	var c store.Change
-	c.Put(&erasure{ID: search + "#" + entry, Job: r.Job, Marks: m, Entry: entry})
+	c.Put(own)
 	return ignoreConflict(x.store.Commit(ctx, &c))
 }
 
@@ -141,36 +139,49 @@ func (x Eraser) searchEntry(ctx context.Context, r *erasure) (done bool, err err
 	if e == nil || err != nil {
 		return true, err
 	}
-	now := x.store.Now()
 	if r.Cursor == "" {
-		r.Final = e.Status == Open && r.Again || e.Status.Ended() && now.Sub(e.FinishedAt) >= indexLag
+		r.Final = e.Status == Open && r.Again || e.Status.Ended()
 	}
 	if r.Final || !r.Again {
 		p, _, err := x.purgeOf(ctx, r.Job, r.Marks, e)
-		if err == nil {
-			err = p.eraseTails(ctx)
+		if err != nil {
+			return false, err
 		}
-		if err == nil {
+		if err = p.eraseTails(ctx); err == nil {
 			r.Cursor, err = p.eraseBlobs(ctx, r.Cursor, searchBatch)
 		}
-		if r.Cursor != "" || err != nil {
+		if r.Found = r.Found || p.found.Load(); r.Cursor != "" || err != nil {
 			return false, err
 		}
 	}
-	if r.Marks.overlap(e) {
-		caused := store.Range{Index: platform.ByParent, Partitions: []string{originPartition(e.ID)}, Limit: searchBatch}
-		for child, err := range store.All[Entry](ctx, x.store, caused) {
-			// A transfer that a user has asked for reads the record anew.
-			if err == nil && (child.Type != Single || len(child.Input) > 0) {
-				err = x.watch(ctx, r, r.Marks, child.ID)
-			}
-			if err != nil {
-				return false, err
-			}
-		}
+	if r.Again, r.LookAt = true, x.store.Now().Add(indexLag); !r.Final || !e.quietAt().After(x.store.Now()) {
+		return r.Final, nil
 	}
-	r.Again, r.LookAt = true, now.Add(indexLag)
-	return r.Final, nil
+	var c store.Change
+	c.Put(&erasure{ID: r.piece(e.ID + "-quiet"), Job: r.Job, Marks: r.Marks, Jobs: r.Jobs, Entry: e.ID, Began: e.quietAt(), LookAt: e.quietAt()})
+	return true, ignoreConflict(x.store.Commit(ctx, &c))
+}
+
+// quietAt returns when no worker can store a page of an ended entry any more. One that has lost its lease may, until its invocation ends.
+func (e *Entry) quietAt() time.Time {
+	const longestInvocation = 15 * time.Minute
+	if e.StartedAt.IsZero() || e.FinishedAt.Sub(e.StartedAt) < leaseLife/2 {
+		return time.Time{}
+	}
+	return e.FinishedAt.Add(longestInvocation)
+}
+
+// causedAt returns when the entry was made or, if that was after an erasure was asked for, the run that has led to it.
+func (x Eraser) causedAt(ctx context.Context, m marks, e *Entry) (time.Time, error) {
+	// A transfer that a user has asked for reads the record anew.
+	for m.askedBefore(e.madeAt()) > 0 && e.Origin != "" && (e.Type != Single || len(e.Input) > 0) {
+		origin, err := x.queue.find(ctx, e.Origin)
+		if origin == nil || err != nil {
+			return e.madeAt(), err
+		}
+		e = origin
+	}
+	return e.madeAt(), nil
 }
 
 // purgeOf returns the purge of some of a job's records from an entry, which may be of a job that has got them from there.
@@ -180,19 +191,28 @@ func (x Eraser) purgeOf(ctx context.Context, of string, m marks, e *Entry) (*pur
 	if err != nil {
 		return nil, nil, err
 	}
-	job, always := doc.Job(e.Job), time.Time{}
-	address := ""
+	caused, err := x.causedAt(ctx, m, e)
+	if err != nil {
+		return nil, nil, err
+	}
+	job, made, address := doc.Job(e.Job), e.madeAt(), ""
 	if job != nil {
 		address = job.Address(e.Variables)
 	}
-	traced := func(row *pages.Row) (bool, error) { return m.traces(row.Lineage, always), nil }
-	named := func(id record.ID) bool { return e.Job == of && m.has(record.MarkOf(of, id), always) }
+	came := func(row *pages.Row) time.Time {
+		if row.Version.At == 0 {
+			return caused
+		}
+		return time.UnixMicro(min(row.Version.At, made.UnixMicro())).Truncate(time.Millisecond)
+	}
+	traced := func(row *pages.Row) (bool, error) { return m.traces(row.Lineage, came(row)), nil }
+	named := func(id record.ID, row *pages.Row) bool { return e.Job == of && m.has(record.MarkOf(of, id), came(row)) }
 
 	p := &purge{Eraser: x, entry: e, steps: traced}
 	p.own = func(row *pages.Row) (bool, error) {
 		id := record.ID{Key: row.Key, Address: cmp.Or(row.Address, address)} // results of format 1 have no address
 		switch {
-		case !named(id) && !m.traces(row.Lineage, always):
+		case !named(id, row) && !m.traces(row.Lineage, came(row)):
 			return false, nil
 		case row.Status != record.Failed:
 			return true, nil
@@ -201,11 +221,11 @@ func (x Eraser) purgeOf(ctx context.Context, of string, m marks, e *Entry) (*pur
 		return e.Status.Ended(), x.eraseFailed(ctx, e, id)
 	}
 	p.input = func(row *pages.Row) (bool, error) {
-		if m.traces(row.Lineage, always) || e.Job != of || job == nil {
+		if m.traces(row.Lineage, came(row)) || e.Job != of || job == nil {
 			return traced(row)
 		}
 		id, err := inputID(ctx, doc, job, e, row)
-		return named(id), err
+		return named(id, row), err
 	}
 	return p, job, nil
 }

@@ -38,6 +38,10 @@ func (r results) add(it *Item) {
 		Key: it.ID.Key, Address: it.ID.Address, Status: it.Status, Reason: it.Reason, HandedOn: it.HandedOn && r.handsOn,
 		Submission: it.Submission, FlowRecord: it.FlowRecord, Lineage: it.Lineage, ListedAs: it.ListedAs,
 	}
+	// The version also tells an erasure whether a failure that is tried again has come before it.
+	if it.Replays != nil || r.withVersion && row.Delivered() && !it.Removed() {
+		row.Version = record.Version{At: it.Version.At, Entry: it.Version.Entry, Seq: it.Version.Seq}
+	}
 	switch {
 	case it.Removed():
 		row.Removed = true
@@ -50,9 +54,6 @@ func (r results) add(it *Item) {
 		}
 		if r.job != "" {
 			row.Lineage = it.Lineage.With(record.MarkOf(r.job, it.ID))
-		}
-		if r.withVersion {
-			row.Version = record.Version{At: it.Version.At, Entry: it.Version.Entry, Seq: it.Version.Seq}
 		}
 	case it.Unchanged && j.Counts.Read > listedUnchanged:
 		return
