@@ -95,7 +95,9 @@ func (b *books) losesAnswer(x *exchange) bool {
 func (b *books) write(x *exchange) {
 	var r record
 	path, key := x.URL.Path, x.idempotencyKey
-	if err := json.Unmarshal(x.body, &r); err != nil {
+	if x.Method == http.MethodDelete {
+		r.Deleted = true
+	} else if err := json.Unmarshal(x.body, &r); err != nil {
 		b.violated("%s is sent %s: %v", path, x.body, err)
 	}
 	if b.turnsAway(x, path) {
@@ -111,8 +113,14 @@ func (b *books) write(x *exchange) {
 	b.losesAnswer(x)
 }
 
-// book takes a record. Versions count upwards, unless the record has none.
+// book takes a record, or its deletion. Versions count upwards, unless the record has none.
 func (b *books) book(path string, r record) {
+	if r.Deleted {
+		b.note("the target deletes %s", path)
+		r.Version = b.held[path].Version
+		b.held[path] = r
+		return
+	}
 	b.note("the target books %s in version %d %s", path, r.Version, r.Text)
 	if b.bookings[booking{path, r.Version}]++; r.Version != 0 && b.bookings[booking{path, r.Version}] == 2 {
 		b.violated("%s is booked twice in version %d", path, r.Version)
@@ -124,6 +132,9 @@ func (b *books) book(path string, r record) {
 }
 
 func (r record) state() string {
+	if r.Deleted {
+		return "its deletion"
+	}
 	return strings.TrimSpace("version " + strconv.Itoa(r.Version) + " " + r.Text)
 }
 
@@ -140,13 +151,19 @@ func isOf(f *queue.Failure, want record) bool {
 		Version int    `json:"version"`
 		Text    string `json:"text"`
 	}
+	if f != nil && want.Deleted && f.Data == "" {
+		return true // it is the removal of a record that the source does not list
+	}
 	return f != nil && json.Unmarshal([]byte(f.Data), &listed) == nil && listed.Version == want.Version && listed.Text == want.Text
 }
 
 // has reports whether the target holds the record at a path.
 func (b *books) has(path string, want record) bool {
 	got, exists := b.held[path]
-	return exists && got.Version == want.Version && got.Text == want.Text
+	if want.Deleted {
+		return !exists || got.Deleted
+	}
+	return exists && !got.Deleted && got.Version == want.Version && got.Text == want.Text
 }
 
 // judge checks that a job has delivered a record to a path, which begins with the job's name, and reports whether it has.

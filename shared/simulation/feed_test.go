@@ -9,7 +9,7 @@ import (
 )
 
 // feed is a story about lists that repeat themselves. One is a log with every version of each order, stamped to the minute.
-// Another has all lamps each time, and a lamp is often as it once was. The third signs its tickets anew for each reading.
+// Another has all lamps each time, and a lamp is often as it once was, or gone for a while. The third signs its tickets anew for each reading.
 type feed struct {
 	*books
 	log     []record
@@ -17,7 +17,8 @@ type feed struct {
 	tickets []record
 }
 
-const feedKeys = 6
+// The first lamps are never deleted, so that no run finds them all gone.
+const feedKeys, lastingLamps = 6, 2
 
 func newFeed(w *world) story {
 	f := &feed{books: newBooks(w)}
@@ -38,7 +39,8 @@ func (*feed) document() string {
   - id: lamps
     schedule: {every: EVERY}
     source: {key: .id, http: {connection: source, list: "GET /lamps"}}
-    target: {http: {connection: target, write: "PUT /lamps/{key}"}}
+    deletions: {missing: true, atMost: 100}
+    target: {http: {connection: target, write: "PUT /lamps/{key}", remove: "DELETE /lamps/{key}"}}
   - id: tickets
     schedule: {every: SELDOM}
     source: {key: .id, changedAt: .updated, http: {connection: source, list: "GET /tickets{?since}"}}
@@ -59,7 +61,8 @@ func (f *feed) act(luck *rand.Rand, _ int) {
 	case x < 60:
 		f.locked(func() {
 			f.lamps[key].Text = []string{"on", "off"}[luck.IntN(2)]
-			f.note("lamp %d is %s", key, f.lamps[key].Text)
+			f.lamps[key].Deleted = key >= lastingLamps && luck.IntN(3) == 0
+			f.note("lamp %d is %s", key, f.lamps[key].state())
 		})
 	case x < 66:
 		f.sour(luck, "/"+f.retried()[luck.IntN(4)]+"/"+strconv.Itoa(key))
@@ -83,7 +86,7 @@ func (f *feed) serve(x *exchange) {
 	case x.system == "target":
 		f.write(x)
 	case x.URL.Path == "/lamps":
-		x.reply(http.StatusOK, f.lamps)
+		x.reply(http.StatusOK, slices.DeleteFunc(slices.Clone(f.lamps), func(r record) bool { return r.Deleted }))
 	case x.URL.Path == "/tickets":
 		signed := slices.Clone(f.tickets)
 		for i := range signed {

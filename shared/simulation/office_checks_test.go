@@ -95,8 +95,8 @@ func (w *office) checkReport(file []byte) {
 	}
 }
 
-// checkErasure: no item and no blob has the content of a deleted submission.
-func (w *office) checkErasure() {
+// checkErasure: no item and no blob has the content of a deleted submission or an erased record.
+func (w *world) checkErasure() {
 	stored := maps.Clone(w.blobs)
 	for _, item := range w.table.under("") {
 		stored[item.PK+" "+item.SK] = item.Body
@@ -106,7 +106,7 @@ func (w *office) checkErasure() {
 			data, _ = io.ReadAll(packed)
 		}
 		if bytes.Contains(data, []byte(confidential)) {
-			w.violated("%s still has the content of a deleted submission", name)
+			w.violated("%s still has what was deleted or erased", name)
 		}
 	}
 }

@@ -13,7 +13,7 @@ const (
 	pageSize = 4
 	// The stock is two pages, each so long that a run may stop within it.
 	stockPage = 70
-	// confidential is in the content of every submission that gets deleted.
+	// confidential is in the content of every submission that gets deleted, and of every record that gets erased.
 	confidential = "confidential"
 )
 
@@ -28,6 +28,7 @@ type record struct {
 	RefusedFrom string    `json:"refusedFrom,omitempty"`
 	Until       time.Time `json:"until,omitzero"`
 	Text        string    `json:"text,omitempty"`
+	Deleted     bool      `json:"deleted,omitempty"`
 }
 
 func (w *office) change(r record) {

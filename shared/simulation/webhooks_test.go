@@ -1,6 +1,7 @@
 package simulation_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/laufwerk/laufwerk/shared/app/ops"
 	"github.com/laufwerk/laufwerk/shared/queue"
 )
 
@@ -40,7 +42,7 @@ func newWebhooks(w *world) story {
 func (s *webhooks) document() string {
 	const tenant = "variables: {MSG_CALL_TENANT: none}"
 	writer := func(job, source, more string) string {
-		return fmt.Sprintf(`  - {id: %s, %s, source: {key: .id, %sinput: {}}, target: {http: {connection: target, write: "PUT /%[1]s/{MSG_CALL_TENANT}/{key}"}}, %[4]s}`+"\n",
+		return fmt.Sprintf(`  - {id: %s, %s, source: {key: .id, %sinput: {}}, target: {http: {connection: target, write: "PUT /%[1]s/{MSG_CALL_TENANT}/{key}", remove: "DELETE /%[1]s/{MSG_CALL_TENANT}/{key}"}}, %[4]s}`+"\n",
 			job, tenant, source, more)
 	}
 	text := connections + writer("statements", "", "") + writer("receipts", "", "trigger: {fromJobs: true}")
@@ -51,7 +53,7 @@ func (s *webhooks) document() string {
 		return text
 	}
 	return text + writer("payments", "changedAt: .updated, ", "trigger: {path: payments, public: true}, successors: [statements], "+
-		"chain: [{job: receipts, passData: true}]") + `
+		"chain: [{job: receipts, passData: true}], deletions: {when: .deleted}") + `
   - id: shipments
     kind: flow
     ` + tenant + `
@@ -110,6 +112,7 @@ func (s *webhooks) send(luck *rand.Rand, n int, h hook) {
 	}
 	r := record{ID: h.key, Updated: time.Now().UTC()}
 	s.locked(func() { s.versions += 2; r.Version = s.versions })
+	r.Deleted = h.job == "payments" && luck.IntN(6) == 0
 	sent := []record{r, {ID: h.key + "b", Version: r.Version, Updated: r.Updated}}[:1+luck.IntN(2)]
 	if luck.IntN(4) == 0 {
 		sent = append([]record{{ID: r.ID, Version: r.Version - 1, Updated: r.Updated}}, sent...)
@@ -117,12 +120,20 @@ func (s *webhooks) send(luck *rand.Rand, n int, h hook) {
 	if h.job == "payments" {
 		s.sleep(between(luck, 0, []time.Duration{time.Second, 3 * time.Minute}[luck.IntN(2)]))
 	}
+	private := record{ID: "private" + strconv.Itoa(n), Version: r.Version, Updated: r.Updated, Text: confidential}
+	erases := luck.IntN(8) == 0
 	if luck.IntN(12) == 0 { // so many that the ledger stores their rows as a segment
 		for i := range 18 {
 			sent = append(slices.Clip(sent), record{ID: "more" + h.key + "-" + strconv.Itoa(i), Version: r.Version, Updated: r.Updated})
 		}
 	}
-	s.trigger(h.job+"?tenant="+h.tenant, n, sent, func() {
+	body := sent
+	if erases {
+		body = append([]record{private}, sent...)
+		s.sour(luck, hook{h.job, h.tenant, private.ID}.path(ways[h.job][luck.IntN(len(ways[h.job]))]))
+		defer s.after(between(luck, 10*time.Second, 5*time.Minute), func() { s.erase(hook{h.job, h.tenant, private.ID}) })
+	}
+	s.trigger(h.job+"?tenant="+h.tenant, n, body, func() {
 		for _, r := range sent {
 			if h.key = r.ID; s.newest[h].Version < r.Version {
 				s.newest[h] = r
@@ -131,13 +142,24 @@ func (s *webhooks) send(luck *rand.Rand, n int, h hook) {
 	})
 }
 
+func (s *webhooks) erase(h hook) {
+	s.insist(func(ctx context.Context, p *process) error {
+		return ops.For(p.App, admin).Records.Erase(ctx, h.job, h.failureKey())
+	})
+	s.locked(func() { s.note("%s is erased from %s", h.failureKey(), h.job) })
+}
+
 func (s *webhooks) serve(x *exchange) { s.write(x) }
 
 func (s *webhooks) check(at moment) {
+	if at == afterCalm {
+		s.checkErasure()
+	}
 	for h, r := range s.newest {
 		// A write whose answer was lost is handed on only when a later try has been answered.
 		handedOn := func(job string) bool {
-			return s.judge(at, h.path(job), h.failureKey(), r) && s.failure(job, h.failureKey()) == nil && !s.gaveUp(job, h.failureKey(), r)
+			return s.judge(at, h.path(job), h.failureKey(), r) && s.failure(job, h.failureKey()) == nil && !s.gaveUp(job, h.failureKey(), r) &&
+				!r.Deleted
 		}
 		for _, job := range ways[h.job] {
 			if h.job == "shipments" && !s.has(h.path(job), r) && s.heldBack(at, h, r) || !handedOn(job) {
