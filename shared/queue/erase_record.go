@@ -169,21 +169,36 @@ func (x Eraser) beginSearch(c *store.Change, next *erasure) {
 	c.Put(search)
 }
 
-// Sweep goes on with the erasures of records, a step of each in turn. It is called every minute.
+// Sweep goes on with the erasures of records. It is called every minute.
 func (x Eraser) Sweep(ctx context.Context) error {
 	until := x.store.Now().Add(erasingTime)
 	for busy := true; busy; {
-		busy = false
+		var due []*erasure
 		for r, err := range store.All[erasure](ctx, x.store, store.Range{Partitions: []string{erasurePartition}, Limit: 50}) {
-			if err != nil || x.store.Now().After(until) {
+			if err != nil {
 				return err
 			}
 			if !r.LookAt.After(x.store.Now()) {
-				stepped, err := x.step(ctx, r)
-				if err != nil {
-					return err
+				if due = append(due, r); len(due) == searchBatch {
+					break
 				}
-				busy = busy || stepped
+			}
+		}
+		// They take a step each in turn, until they are done or have to wait.
+		for busy = false; len(due) > 0; due = due[1:] {
+			if x.store.Now().After(until) {
+				return nil
+			}
+			stepped, err := x.step(ctx, due[0])
+			next := &erasure{ID: due[0].ID}
+			if busy = busy || stepped; stepped && err == nil {
+				stepped, err = x.store.Load(ctx, next)
+			}
+			if err != nil {
+				return err
+			}
+			if stepped && !next.LookAt.After(x.store.Now()) {
+				due = append(due, next)
 			}
 		}
 	}
