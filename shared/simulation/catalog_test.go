@@ -91,8 +91,8 @@ func (c *catalog) act(luck *rand.Rand, _ int) {
 		c.cancelAny(luck)
 	case x < 38:
 		c.outage(luck)
-	case x < 42:
-		c.dismissAny(luck, "products")
+	case x < 46:
+		c.seeTo(luck, "products")
 	}
 }
 

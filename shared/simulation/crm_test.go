@@ -66,6 +66,8 @@ func (c *crm) act(luck *rand.Rand, n int) {
 		c.cancelAny(luck)
 	case x < 40:
 		c.outage(luck)
+	case x < 48:
+		c.seeTo(luck, "customers")
 	}
 }
 

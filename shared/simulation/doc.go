@@ -23,17 +23,26 @@
 //   - office: Every kind of job and run, submissions and their deletion, callbacks, pauses and changes of the document.
 //   - catalog: A list whose cursor hides an offset. It changes during the read, ends early, has errors inside a 200, and stamps
 //     that are late, null or nonsense.
-//   - feed: A log with several versions of each record, values that return to what they were, and a field that differs with
-//     each reading.
-//   - webhooks: Two tenants whose webhooks overtake each other, to a sync and a flow. Runs are cancelled, and jobs removed for
-//     a while.
+//   - feed: A log with several versions of each record, values that return to what they were, records that go and come back,
+//     and a field that differs with each reading.
+//   - webhooks: Two tenants whose webhooks overtake each other, to a sync and a flow. Some have one stamp, delete their record, or
+//     come in large batches. Runs are cancelled, records erased, and jobs removed for a while.
 //   - crm: A target with find and create, and two keys with one email.
 //   - twoway: Two address books that a pair keeps in step, while people create, edit and delete in both.
 //
 // In catalog, feed, webhooks and crm, the target refuses some records with a 422 or inside a 200, forbids them or hangs, and answers 504 to writes
 // that have taken effect. It is also the judge. It must end up with the newest version of each record, or that version must be
-// listed. It must never go back to an older version and, where it goes by Idempotency-Key, never book one twice.
+// listed. It must never go back to an older version and, where it goes by Idempotency-Key, never book one twice. Meanwhile
+// people re-run and dismiss failures.
 //
 // A test shows that the simulation can fail. It finds a broken guarantee without each of these: fencing, the sweeper, the overlap,
 // the ledger, idempotency keys, the owners of links, the listing of cancelled records, and the checks of refusals and totals.
+//
+// # The last release
+//
+// infra/with-last-release compiles the last release in beside this one. One test then tells office with an upgrade in the storm,
+// during which both releases answer for each function. Another shows that the last release alone fails the four stories above.
+//
+//	infra/with-last-release -v -run Upgrade -histories 1000
+//	infra/with-last-release -v -run LastRelease -histories 50
 package simulation

@@ -76,8 +76,8 @@ func (f *feed) act(luck *rand.Rand, _ int) {
 			f.tickets[key].Updated = time.Now().UTC()
 			f.note("ticket %d is in version %d", key, f.tickets[key].Version)
 		})
-	case x < 85:
-		f.dismissAny(luck, []string{"orders", "receipts", "tickets"}[luck.IntN(3)])
+	case x < 90:
+		f.seeTo(luck, []string{"orders", "receipts", "tickets"}[luck.IntN(3)])
 	}
 }
 

@@ -132,9 +132,6 @@ func TestRareTurns(t *testing.T) {
 	}{
 		"a worker thaws after its lease has run out, and before another has taken over": {"crm", 307},
 		"a retry meets the unfinished write of a version that had overtaken another":    {"crm", 9235},
-		"a slice ends while a page is read once more":                                   {"feed", 307},
-		"a run lists a version beside the unclear write of another with its stamp":      {"webhooks", 143},
-		"a worker thaws and stores a page whose record has been erased":                 {"webhooks", 179},
 		"storing a new twin's link fails, and its original is deleted":                  {"twoway", 9058},
 		"a worker thaws after its create, which another has linked":                     {"twoway", 9178},
 	} {

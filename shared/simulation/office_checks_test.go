@@ -1,10 +1,7 @@
 package simulation_test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
-	"io"
 	"maps"
 	"slices"
 	"time"
@@ -18,7 +15,7 @@ func (w *office) check(at moment) {
 	w.checkParcels(at == afterDays)
 	if at == afterCalm {
 		w.checkEntries()
-		w.checkErasure()
+		w.checkErasure(maps.Clone(w.blobs))
 	}
 	if w.reports == 0 {
 		w.violated("no report has been sent")
@@ -92,21 +89,5 @@ func (w *office) checkReport(file []byte) {
 	}
 	if w.reports++; len(rows) != 2*stockPage || len(keys) != len(rows) {
 		w.violated("a report has %d rows for %d records of %d (%v)", len(rows), len(keys), 2*stockPage, err)
-	}
-}
-
-// checkErasure: no item and no blob has the content of a deleted submission or an erased record.
-func (w *world) checkErasure() {
-	stored := maps.Clone(w.blobs)
-	for _, item := range w.table.under("") {
-		stored[item.PK+" "+item.SK] = item.Body
-	}
-	for name, data := range stored {
-		if packed, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
-			data, _ = io.ReadAll(packed)
-		}
-		if bytes.Contains(data, []byte(confidential)) {
-			w.violated("%s still has what was deleted or erased", name)
-		}
 	}
 }

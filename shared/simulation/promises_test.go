@@ -1,7 +1,10 @@
 package simulation_test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
+	"io"
 	"strings"
 	"time"
 
@@ -102,4 +105,19 @@ func (w *world) checkStatistics() {
 		}
 		return nil
 	})
+}
+
+// checkErasure: no item and none of the stored blobs has the content of a deleted submission or an erased record.
+func (w *world) checkErasure(stored map[string][]byte) {
+	for _, item := range w.table.under("") {
+		stored[item.PK+" "+item.SK] = item.Body
+	}
+	for name, data := range stored {
+		if packed, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
+			data, _ = io.ReadAll(packed)
+		}
+		if bytes.Contains(data, []byte(confidential)) {
+			w.violated("%s still has what was deleted or erased", name)
+		}
+	}
 }

@@ -282,9 +282,10 @@ func (p blobPort) ReadAt(_ context.Context, name string, part []byte, offset int
 
 func (p blobPort) List(_ context.Context, prefix, after string, limit int) (names []string, err error) {
 	err = p.call("blobs", prefix, func() error {
-		names = slices.DeleteFunc(slices.Sorted(maps.Keys(p.world.blobs)), func(name string) bool {
+		names = slices.DeleteFunc(slices.Collect(maps.Keys(p.world.blobs)), func(name string) bool {
 			return !strings.HasPrefix(name, prefix) || name <= after
 		})
+		slices.Sort(names)
 		return nil
 	})
 	return names[:min(len(names), limit)], err

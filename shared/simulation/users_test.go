@@ -128,8 +128,8 @@ func (w *world) mend(luck *rand.Rand, retried, rerun string) {
 	})
 }
 
-// dismissAny gives up one of a job's open failures.
-func (w *world) dismissAny(luck *rand.Rand, job string) {
+// seeTo has an operator re-run one of a job's open failures, or give it up.
+func (w *world) seeTo(luck *rand.Rand, job string) {
 	w.awaitUpgrade()
 	_ = w.invoke(func(ctx context.Context, p *process) error {
 		operator := ops.For(p.App, admin).Failures
@@ -138,6 +138,11 @@ func (w *world) dismissAny(luck *rand.Rand, job string) {
 			return err
 		}
 		key := failures[luck.IntN(len(failures))].Key
+		if luck.IntN(2) == 0 {
+			w.locked(func() { w.note("a user re-runs %s of %s", key, job) })
+			_, err = operator.Rerun(ctx, job, []string{key})
+			return err
+		}
 		w.locked(func() {
 			// A request that breaks off may still have taken effect.
 			p.beforeWrite = func() {

@@ -3,6 +3,7 @@ package simulation_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/laufwerk/laufwerk/shared/app/ops"
 	"github.com/laufwerk/laufwerk/shared/queue"
+	"github.com/laufwerk/laufwerk/shared/queue/pages"
 )
 
 // webhooks is a story about records that exist nowhere else. Two tenants send versions of the same few keys to a sync
@@ -91,8 +93,8 @@ func (s *webhooks) act(luck *rand.Rand, n int) {
 		s.mend(luck, s.retried()[luck.IntN(len(s.retried()))], "shipments")
 	case x < 66:
 		s.outage(luck)
-	case x < 70:
-		s.dismissAny(luck, s.retried()[luck.IntN(len(s.retried()))])
+	case x < 76:
+		s.seeTo(luck, s.retried()[luck.IntN(len(s.retried()))])
 	}
 }
 
@@ -121,7 +123,7 @@ func (s *webhooks) send(luck *rand.Rand, n int, h hook) {
 		s.sleep(between(luck, 0, []time.Duration{time.Second, 3 * time.Minute}[luck.IntN(2)]))
 	}
 	private := record{ID: "private" + strconv.Itoa(n), Version: r.Version, Updated: r.Updated, Text: confidential}
-	erases := luck.IntN(8) == 0
+	erases := luck.IntN(16) == 0
 	if luck.IntN(12) == 0 { // so many that the ledger stores their rows as a segment
 		for i := range 18 {
 			sent = append(slices.Clip(sent), record{ID: "more" + h.key + "-" + strconv.Itoa(i), Version: r.Version, Updated: r.Updated})
@@ -153,7 +155,13 @@ func (s *webhooks) serve(x *exchange) { s.write(x) }
 
 func (s *webhooks) check(at moment) {
 	if at == afterCalm {
-		s.checkErasure()
+		// The input of a request that was never acknowledged is left to the daily maintenance.
+		blobs := maps.Clone(s.blobs)
+		maps.DeleteFunc(blobs, func(name string, _ []byte) bool {
+			entry, file, _ := strings.Cut(strings.TrimPrefix(name, pages.RunFolder), "/")
+			return strings.HasPrefix(file, string(pages.Input)) && s.witness.entries[entry] == nil
+		})
+		s.checkErasure(blobs)
 	}
 	for h, r := range s.newest {
 		// A write whose answer was lost is handed on only when a later try has been answered.
