@@ -179,6 +179,42 @@ func TestErasingWaitsForARunThatHasTheRecord(t *testing.T) {
 	})
 }
 
+func TestErasingReachesWhatAHungWorkerStoresLate(t *testing.T) {
+	scenario.Run(t, func(t *testing.T, w *world) {
+		copiesOf := copies(w)
+		w.Apply(tenantInbox)
+		onCall(w.Target, 1, w.Freeze)
+		w.Trigger("inbox", person("1", "PRIVATE", 1000))
+		w.Live(3*time.Minute, time.Minute)
+		erase(w, "inbox", "1")
+		w.Live(5*time.Minute, time.Minute)
+		scenario.Equal(t, "copies", copiesOf("PRIVATE"), nil)
+
+		w.Thaw()
+		scenario.Equal(t, "copies by the worker", len(copiesOf("PRIVATE")), 1)
+		w.Live(15*time.Minute, 5*time.Minute)
+		scenario.Equal(t, "copies in the end", copiesOf("PRIVATE"), nil)
+	})
+}
+
+func TestErasingReachesAFlowThatIsResumedBeforeTheSearch(t *testing.T) {
+	scenario.Run(t, func(t *testing.T, w *world) {
+		copiesOf := copies(w)
+		w.Apply(threeSteps("stop", []string{fromInput, "onError: next"}))
+		w.Target.Refuse(http.StatusBadRequest, "a2")
+		e := w.Trigger("flow", person("1", "PRIVATE", 1), person("2", "PUBLIC", 1))
+		w.Target.Hook(nil)
+		w.Clock.Advance(time.Minute)
+		erase(w, "flow", "1")
+		w.Clock.Advance(time.Second)
+		_, err := w.Queue.Rerun(t.Context(), e.ID, nil)
+		w.Must(err)
+		w.Live(2*time.Minute, time.Minute)
+		scenario.Equal(t, "copies", copiesOf("PRIVATE"), nil)
+		scenario.Equal(t, "the other record", w.Target.Items()["c2"], person("2", "PUBLIC", 1))
+	})
+}
+
 func TestErasingGoesThroughALongHistoryWhateverIsCutShort(t *testing.T) {
 	t.Parallel()
 	w := scenario.Embedded(t)
