@@ -31,6 +31,6 @@ func (a *ahead[T]) take(work func() (T, error)) (T, error) {
 // drop waits for the work that has been begun, if any.
 func (a *ahead[T]) drop() {
 	if a.done != nil {
-		<-a.done
+		<-a.done //nolint:errcheck // nobody needs the result
 	}
 }
