@@ -58,6 +58,9 @@ func (s *lulling) lull(ctx context.Context, c *store.Change, e *Entry) (bool, er
 		if len(notes) == 0 || err != nil {
 			return false, err
 		}
+		for _, note := range notes {
+			c.Put(keyed(note)) // so that whoever is about to remove it rouses the entry first
+		}
 	}
 	_, err = s.markers.get(e.Job, now, func() (*backlogMarker, error) { return s.markBacklog(ctx, state) })
 	e.LookAt = now.Add(dormancy)

@@ -28,10 +28,17 @@ func heldNote(job, entry string) *pointer {
 	return &pointer{key: platform.Key{PK: heldShards(job).Of(entry), SK: entry}, Entry: entry}
 }
 
+// keyed gives a note that has been read the key that it has in the table.
+func keyed(note *pointer) *pointer {
+	note.key = platform.Key{PK: note.Partition(), SK: note.Entry}
+	return note
+}
+
 // unhold adds to the change that noted entries get a wake-up of some kind at the given time.
+// It conflicts with a sweep that has made one of them dormant since the notes were read.
 func (q *Queue) unhold(ctx context.Context, c *store.Change, job string, notes []*pointer, kind string, at time.Time) error {
 	for _, note := range notes {
-		c.Remove(platform.Key{PK: note.Partition(), SK: note.Entry})
+		c.Delete(keyed(note))
 		w := parallelWakeup(job, note.Entry, at)
 		w.Kind = kind
 		c.Wake(w)

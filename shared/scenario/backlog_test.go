@@ -1,10 +1,13 @@
 package scenario_test
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/laufwerk/laufwerk/shared/platform"
 	"github.com/laufwerk/laufwerk/shared/queue"
 	"github.com/laufwerk/laufwerk/shared/scenario"
 )
@@ -31,6 +34,31 @@ func TestABacklogLiesDormantAndComesBackWithoutAnyWakeup(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnEntryThatFallsDormantWhileItIsReleasedIsNotForgotten(t *testing.T) {
+	scenario.Run(t, func(t *testing.T, w *world) {
+		w.Apply("jobs:\n" + job("orders", fromInput, toTarget))
+		w.Must(w.Queue.SetPaused(t.Context(), "orders", true))
+		w.Trigger("orders", `{"id":1}`)
+		w.BeforeWrite.Store(new(func(writes []platform.Write) error {
+			if !strings.HasPrefix(writes[0].Item.PK, "HELD#") {
+				return nil
+			}
+			w.BeforeWrite.Store(nil)
+			w.LoseWakeups.Store(true)
+			w.Clock.Advance(5 * time.Minute)
+			return errors.Join(w.Queue.SetPaused(t.Context(), "orders", true), w.Queue.Sweeper.Sweep(t.Context()))
+		}))
+		w.Must(w.Queue.SetPaused(t.Context(), "orders", false))
+		w.Settle()
+		scenario.Equal(t, "records in the target while the job is paused again", len(w.Target.Items()), 0)
+
+		w.LoseWakeups.Store(false)
+		w.Must(w.Queue.SetPaused(t.Context(), "orders", false))
+		w.Live(20*time.Minute, 2*time.Minute)
+		scenario.Equal(t, "records in the target", len(w.Target.Items()), 1)
+	})
 }
 
 func TestAResumeReleasesAHundredEntriesASecond(t *testing.T) {
