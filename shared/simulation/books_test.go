@@ -21,6 +21,8 @@ type books struct {
 	bookings map[booking]int
 	keys     map[string]bool
 	troubles map[string]trouble
+	// forgotten are the paths of records that a user has told the ledger to forget. Their next write is a new one.
+	forgotten map[string]bool
 }
 
 type booking struct {
@@ -45,7 +47,10 @@ const (
 )
 
 func newBooks(w *world) *books {
-	return &books{world: w, held: map[string]record{}, bookings: map[booking]int{}, keys: map[string]bool{}, troubles: map[string]trouble{}}
+	return &books{
+		world: w, held: map[string]record{}, bookings: map[booking]int{}, keys: map[string]bool{}, troubles: map[string]trouble{},
+		forgotten: map[string]bool{},
+	}
 }
 
 // sour gives a path a trouble: for minutes, for the whole calm or, in some histories, for good.
@@ -122,7 +127,7 @@ func (b *books) book(path string, r record) {
 		return
 	}
 	b.note("the target books %s in version %d %s", path, r.Version, r.Text)
-	if b.bookings[booking{path, r.Version}]++; r.Version != 0 && b.bookings[booking{path, r.Version}] == 2 {
+	if b.bookings[booking{path, r.Version}]++; r.Version != 0 && b.bookings[booking{path, r.Version}] == 2 && !b.forgotten[path] {
 		b.violated("%s is booked twice in version %d", path, r.Version)
 	}
 	if r.Version < b.held[path].Version {

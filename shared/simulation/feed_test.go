@@ -29,7 +29,7 @@ func newFeed(w *world) story {
 	return f
 }
 
-func (*feed) document() string {
+func (f *feed) document() string {
 	return connections + `
   - id: orders
     schedule: {every: EVERY}
@@ -39,8 +39,8 @@ func (*feed) document() string {
   - id: lamps
     schedule: {every: EVERY}
     source: {key: .id, http: {connection: source, list: "GET /lamps"}}
-    deletions: {missing: true, atMost: 100}
-    target: {http: {connection: target, write: "PUT /lamps/{key}", remove: "DELETE /lamps/{key}"}}
+    ` + f.ifKnown("deletions: {missing: true, atMost: 100}") + `
+    target: {http: {connection: target, write: "PUT /lamps/{key}"` + f.ifKnown(`, remove: "DELETE /lamps/{key}"`) + `}}
   - id: tickets
     schedule: {every: SELDOM}
     source: {key: .id, changedAt: .updated, http: {connection: source, list: "GET /tickets{?since}"}}
@@ -61,7 +61,7 @@ func (f *feed) act(luck *rand.Rand, _ int) {
 	case x < 60:
 		f.locked(func() {
 			f.lamps[key].Text = []string{"on", "off"}[luck.IntN(2)]
-			f.lamps[key].Deleted = key >= lastingLamps && luck.IntN(3) == 0
+			f.lamps[key].Deleted = key >= lastingLamps && luck.IntN(3) == 0 && !f.upgrades()
 			f.note("lamp %d is %s", key, f.lamps[key].state())
 		})
 	case x < 66:

@@ -91,7 +91,7 @@ func (w *world) spawn() *process {
 		Workers: workerPort{p}, Share: cmp.Or(w.share, int(w.seed%5)),
 		Clock: clock{between(w.luck(p.name), -5*time.Second, 5*time.Second)},
 	}
-	if w.upgradeAfter > 0 {
+	if w.upgrades() {
 		ports.Workers = nil // only on AWS do two releases run side by side
 		p.last = lastRelease(ports)
 	}

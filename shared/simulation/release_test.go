@@ -34,7 +34,7 @@ func (w *world) updatedAt(function string) time.Time {
 
 // as returns the release with which the process answers as a function.
 func (p *process) as(function string) release {
-	if w := p.world; w.upgradeAfter > 0 {
+	if w := p.world; w.upgrades() {
 		if since := time.Since(w.updatedAt(function)); since < 0 || since < rollout && w.luck(p.name, function).IntN(2) == 0 {
 			return p.last
 		}
@@ -42,9 +42,20 @@ func (p *process) as(function string) release {
 	return p.thisRelease
 }
 
+// upgrades reports whether the history begins with the last release. Its story then leaves out what that cannot do.
+func (w *world) upgrades() bool { return w.upgradeAfter > 0 }
+
+// ifKnown returns a part of a document that only this release knows, or nothing if the last one has to read it.
+func (w *world) ifKnown(text string) string {
+	if w.upgrades() {
+		return ""
+	}
+	return text
+}
+
 // awaitUpgrade holds up what users do only with this release.
 func (w *world) awaitUpgrade() {
-	if w.upgradeAfter > 0 {
+	if w.upgrades() {
 		w.sleep(time.Until(w.updatedAt("api")))
 	}
 }

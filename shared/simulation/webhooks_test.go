@@ -44,10 +44,11 @@ func newWebhooks(w *world) story {
 func (s *webhooks) document() string {
 	const tenant = "variables: {MSG_CALL_TENANT: none}"
 	writer := func(job, source, more string) string {
-		return fmt.Sprintf(`  - {id: %s, %s, source: {key: .id, %sinput: {}}, target: {http: {connection: target, write: "PUT /%[1]s/{MSG_CALL_TENANT}/{key}", remove: "DELETE /%[1]s/{MSG_CALL_TENANT}/{key}"}}, %[4]s}`+"\n",
-			job, tenant, source, more)
+		path := "/" + job + "/{MSG_CALL_TENANT}/{key}"
+		return fmt.Sprintf(`  - {id: %s, %s, source: {key: .id, %sinput: {}}, target: {http: {connection: target, write: "PUT %s"%s}}, %s}`+"\n",
+			job, tenant, source, path, s.ifKnown(`, remove: "DELETE `+path+`"`), more)
 	}
-	text := connections + writer("statements", "", "") + writer("receipts", "", "trigger: {fromJobs: true}")
+	text := connections + writer("statements", "", "") + writer("receipts", "", s.ifKnown("trigger: {fromJobs: true}"))
 	for _, job := range ways["shipments"] {
 		text += writer(job, "", "")
 	}
@@ -55,7 +56,7 @@ func (s *webhooks) document() string {
 		return text
 	}
 	return text + writer("payments", "changedAt: .updated, ", "trigger: {path: payments, public: true}, successors: [statements], "+
-		"chain: [{job: receipts, passData: true}], deletions: {when: .deleted}") + `
+		s.ifKnown("chain: [{job: receipts, passData: true}], deletions: {when: .deleted}")) + `
   - id: shipments
     kind: flow
     ` + tenant + `
@@ -114,7 +115,7 @@ func (s *webhooks) send(luck *rand.Rand, n int, h hook) {
 	}
 	r := record{ID: h.key, Updated: time.Now().UTC()}
 	s.locked(func() { s.versions += 2; r.Version = s.versions })
-	r.Deleted = h.job == "payments" && luck.IntN(6) == 0
+	r.Deleted = h.job == "payments" && luck.IntN(6) == 0 && !s.upgrades()
 	sent := []record{r, {ID: h.key + "b", Version: r.Version, Updated: r.Updated}}[:1+luck.IntN(2)]
 	if luck.IntN(4) == 0 {
 		sent = append([]record{{ID: r.ID, Version: r.Version - 1, Updated: r.Updated}}, sent...)
@@ -123,7 +124,7 @@ func (s *webhooks) send(luck *rand.Rand, n int, h hook) {
 		s.sleep(between(luck, 0, []time.Duration{time.Second, 3 * time.Minute}[luck.IntN(2)]))
 	}
 	private := record{ID: "private" + strconv.Itoa(n), Version: r.Version, Updated: r.Updated, Text: confidential}
-	erases := luck.IntN(16) == 0
+	erases := luck.IntN(16) == 0 && !s.upgrades()
 	if luck.IntN(12) == 0 { // so many that the ledger stores their rows as a segment
 		for i := range 18 {
 			sent = append(slices.Clip(sent), record{ID: "more" + h.key + "-" + strconv.Itoa(i), Version: r.Version, Updated: r.Updated})
@@ -145,6 +146,7 @@ func (s *webhooks) send(luck *rand.Rand, n int, h hook) {
 }
 
 func (s *webhooks) erase(h hook) {
+	s.locked(func() { s.forgotten[h.path(h.job)] = true })
 	s.insist(func(ctx context.Context, p *process) error {
 		return ops.For(p.App, admin).Records.Erase(ctx, h.job, h.failureKey())
 	})
