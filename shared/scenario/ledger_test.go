@@ -110,6 +110,27 @@ func TestAFailureWithAnEarlierReadingKeepsTheKeyOfItsUnclearWrite(t *testing.T) 
 	})
 }
 
+func TestAFailureIsNotOutdatedByAnotherReadingOfItselfThatGotNowhere(t *testing.T) {
+	scenario.Run(t, func(t *testing.T, w *world) {
+		w.Apply("jobs:\n" + job("contacts", listOnly, toTarget, "onError: next", "map: '{title: .name}'"))
+		w.Source.Change("1", "Ada")
+		w.Target.Refuse(http.StatusBadRequest)
+		w.Manual("contacts")
+
+		w.Apply("jobs:\n" + job("contacts", listOnly, toTarget, "onError: next"))
+		w.Clock.Advance(time.Minute)
+		w.Target.Hook(func(scenario.Call) int {
+			w.Kill()
+			return http.StatusGatewayTimeout
+		})
+		cancelEntry(w, w.Trigger("contacts"))
+		w.Target.Hook(nil)
+		w.Live(3*time.Minute, time.Minute)
+		retryAllOf(w, "contacts")
+		scenario.Equal(t, "the record", w.Target.Name("1"), "Ada")
+	})
+}
+
 func TestWritesOfOneRecordNeverCross(t *testing.T) {
 	scenario.Run(t, func(t *testing.T, w *world) {
 		w.Apply("jobs:\n" + job("orders", fromInput, toTarget))

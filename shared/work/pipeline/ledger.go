@@ -66,6 +66,7 @@ func (l *Ledger) Apply(items []*Item) error {
 			continue
 		}
 		it.Moved = it.Moved || l.Rules.moved(it, &view.Rows[i])
+		catchUp(it, &view.Rows[i])
 		var row ledger.Row
 		switch decisions[i], row = l.Rules.decide(it, &view.Rows[i]); decisions[i].action {
 		case note:
