@@ -54,8 +54,9 @@ func (w *world) ifKnown(text string) string {
 }
 
 // awaitUpgrade holds up what users do only with this release.
+// Each waits a little longer by as much as it came later, since those who wake at one instant would go in no fixed order.
 func (w *world) awaitUpgrade() {
-	if w.upgrades() {
-		w.sleep(time.Until(w.updatedAt("api")))
+	if wait := time.Until(w.updatedAt("api")); w.upgrades() && wait > 0 {
+		w.sleep(wait + time.Since(w.began)/100)
 	}
 }
