@@ -143,6 +143,8 @@ type Entry struct {
 	Retry *RetryChain `json:"redo,omitempty"`
 	// Repeats is set for a step whose flow may have given it some of its records before.
 	Repeats bool `json:"repeats,omitempty"`
+	// SoleHolder is set for a step whose flow has no records of its own, so that nothing else has the step's input.
+	SoleHolder bool `json:"soleHolder,omitempty"`
 	// Input holds the records, keys or backups that came with the run.
 	Input []pages.List `json:"input,omitempty"`
 	// Salvage marks an entry that only lists the records of another as open failures.

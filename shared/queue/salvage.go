@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/laufwerk/laufwerk/shared/config"
 	"github.com/laufwerk/laufwerk/shared/queue/pages"
@@ -14,9 +15,22 @@ import (
 // ends it adds a salvage entry. That is cancelled from its start, so all it does is list the records as open failures.
 
 // ListsOnCancel reports whether the run's records become open failures if it is cancelled, since nothing else has them.
-// A step's are its flow's, and the sender of a submission hears that it was not taken.
+// A step's are usually its flow's, and the sender of a submission hears that it was not taken.
 func (e *Entry) ListsOnCancel(plan Plan) bool {
-	return plan.KeepsFailures && plan.ReadsSource && len(e.Input) > 0 && e.Flow == "" && e.Params.Submission == ""
+	return plan.KeepsFailures && plan.ReadsSource && len(e.Input) > 0 && (e.Flow == "" || e.SoleHolder) && e.Params.Submission == ""
+}
+
+// Salvage adds an entry that lists its input as open failures. The run is one that has been cancelled.
+func (r *Run) Salvage(ctx context.Context, s *Entry) error {
+	return r.update(ctx, func(c *store.Change, _ *Entry) error {
+		r.queue.Enter(c, asSalvage(s, r.queue.store.Now()))
+		return nil
+	})
+}
+
+func asSalvage(s *Entry, now time.Time) *Entry {
+	s.Status, s.StartedAt, s.Exclusive, s.Cancelling, s.Salvage = Running, now, false, true, true
+	return s
 }
 
 // salvageOpen takes care of an open entry that is about to be cancelled.
@@ -38,6 +52,9 @@ func (q *Queue) salvageOpen(ctx context.Context, c *store.Change, e *Entry) erro
 
 // salvageEnded takes care of a run that has not succeeded, and that no retry follows. was is its entry before it was closed.
 func (end *ending) salvageEnded(was *Entry) {
+	if was.Flow != "" && end.entry.Status == Failed {
+		return // its flow retries it
+	}
 	chain := RetryChain{Root: was.Root(), Type: was.Cause(), PlannedAt: was.FirstPlannedAt(), Unread: was.Unread}
 	end.salvage(was, chain, false)
 }
@@ -46,9 +63,8 @@ func (end *ending) salvageEnded(was *Entry) {
 func (end *ending) salvage(e *Entry, chain RetryChain, owesChain bool) {
 	add := func(chain RetryChain, input []pages.List) *Entry {
 		s := end.queue.newEntry(e.ConfigVersion, end.job, Retry, end.now)
-		s.Origin, s.Variables, s.Retry, s.Input = e.ID, e.Variables, &chain, input
-		s.Status, s.StartedAt, s.Exclusive, s.Cancelling, s.Salvage = Running, end.now, false, true, true
-		return s
+		s.Origin, s.Variables, s.Retry, s.Input, s.Within = e.ID, e.Variables, &chain, input, e.Within
+		return asSalvage(s, end.now)
 	}
 	// A flow always counts as unread, because its retry has more to do than to try failures. Its steps begin once it has read all.
 	stepsBegan := len(e.Steps) > 0 && e.Steps[0].Entry != ""

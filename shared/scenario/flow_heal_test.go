@@ -3,6 +3,7 @@ package scenario_test
 import (
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -144,6 +145,47 @@ func TestFailureOfAStepGoesOnAfterTheRunOfItsFlowHasExpired(t *testing.T) {
 		scenario.Equal(t, "writes", w.Target.TakeWrites(), []string{"a1", "north1"})
 		scenario.Equal(t, "open failures in the end", failedKeys(w, "a"), nil)
 	})
+}
+
+func TestAFailureThatHasComeThroughOneStepIsListedWithTheNextIfItsFlowIsCancelled(t *testing.T) {
+	for name, cancelsAt := range map[string]int64{"between the steps": 1, "in the next step": 2} {
+		t.Run(name, func(t *testing.T) {
+			scenario.Run(t, func(t *testing.T, w *world) {
+				w.Apply("retention: {entries: 1d}\njobs:\n" +
+					job("flow", "kind: flow", fromInput, "steps: [{job: a}, {job: b, from: a}, {job: c, from: b}]") +
+					stepJob("a", fromInput) + stepJob("b", fromInput) + stepJob("c", fromInput))
+				w.Target.Refuse(http.StatusBadRequest)
+				w.Trigger("flow", `{"id":1}`)
+				w.Live(72*time.Hour, 2*time.Hour)
+
+				var calls atomic.Int64
+				w.Target.Hook(func(scenario.Call) int {
+					n := calls.Add(1)
+					if n == cancelsAt {
+						_, err := w.Queue.Cancel(t.Context(), w.Only(queue.Filter{Job: "flow", Status: queue.Running}).ID)
+						w.Must(err)
+					}
+					switch n {
+					case 1:
+						return 0
+					case 2:
+						w.Kill()
+					}
+					return http.StatusServiceUnavailable
+				})
+				retryAllOf(w, "a")
+				w.Live(10*time.Minute, time.Minute)
+				scenario.Equal(t, "records in the target", len(w.Target.Items()), 1)
+				scenario.Equal(t, "open failures of the next step", failedKeys(w, "b"), []string{"1"})
+
+				w.Target.Hook(nil)
+				w.Target.TakeWrites()
+				retryAllOf(w, "b")
+				scenario.Equal(t, "writes in the end", w.Target.TakeWrites(), []string{"b1", "c1"})
+				scenario.Equal(t, "open failures in the end", failedKeys(w, "b"), nil)
+			})
+		})
+	}
 }
 
 func TestFailureOfAStepOutlivesItsFlow(t *testing.T) {

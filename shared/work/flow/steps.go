@@ -54,8 +54,7 @@ func Run(s *run.Slice, read func() error) error {
 		}
 		if step.Status == queue.Failed || step.Status == queue.Cancelled {
 			failures, outage = append(failures, fmt.Sprintf("step %s %s", step.Job, endedAs(step.Status))), outage || step.Outage
-			// A run that only takes up failures goes on regardless: no later reading would bring back what it held up.
-			if definition.OnError == config.StepStop && len(state.Steps[0].Output) > 0 {
+			if definition.OnError == config.StepStop && !takesUpFailuresOnly(state.Steps) {
 				break
 			}
 		}
@@ -69,6 +68,10 @@ func Run(s *run.Slice, read func() error) error {
 	}
 	return err
 }
+
+// takesUpFailuresOnly reports whether a flow's run has no records but its steps' open failures.
+// No later reading would bring back what it held up or dropped.
+func takesUpFailuresOnly(steps []queue.Step) bool { return len(steps[0].Output) == 0 }
 
 func endedAs(s queue.Status) string {
 	if s == queue.Cancelled {
@@ -212,7 +215,7 @@ func (r steps) startStep(state *queue.RunState, n int, input []pages.List, faile
 			step.Retry = &queue.RetryChain{Type: queue.FlowStep, PlannedAt: now, Unread: true}
 		}
 		step.Origin, step.Flow, step.Within, step.ByUser = flow.ID, flow.ID, stepRef(flow, flow.Steps, n), flow.ByUser
-		step.Repeats = repeats(r.Slice)
+		step.Repeats, step.SoleHolder = repeats(r.Slice), takesUpFailuresOnly(flow.Steps)
 		flow.Steps = slices.Clone(flow.Steps)
 		flow.Steps[n].Entry, flow.Steps[n].Status = step.ID, queue.Running
 		return step
@@ -227,22 +230,4 @@ func stepRef(flow *queue.Entry, steps []queue.Step, n int) queue.StepRef {
 		variables.Set(name, value)
 	}
 	return queue.StepRef{Job: flow.Job, Root: flow.Root(), Step: steps[n].Job + "/" + strconv.Itoa(len(earlier)), Variables: "?" + variables.Encode()}
-}
-
-// CancelStep cancels the step that a cancelled flow is waiting for. The flow ends after it.
-func CancelStep(r *run.Slice) error {
-	for _, step := range r.Entry.Steps {
-		if step.Status != queue.Running {
-			continue
-		}
-		e, err := r.Queue.Cancel(r.Storage, step.Entry)
-		switch {
-		case fault.Is(err, fault.Conflict) || fault.Is(err, fault.NotFound):
-		case err != nil:
-			return err
-		case !e.Status.Ended():
-			return errors.Join(ErrAwaiting, r.AwaitStep(r.Storage, e))
-		}
-	}
-	return nil
 }
