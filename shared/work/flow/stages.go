@@ -30,15 +30,20 @@ func (g *gate) Apply(items []*pipeline.Item) error {
 			}
 		}
 	}
-	if e := g.Entry; e.Flow == e.Within.Root || g.Progress.Phase != run.Reading {
+	// A step in a retry of its flow leaves out what the flow has been sent again since. So does the listing of stranded records.
+	e := g.Entry
+	flow, root := e.Within.Job, e.Within.Root
+	if e.Stranded {
+		flow, root = e.Job, e.Root()
+	}
+	if e.Flow == root || g.Progress.Phase != run.Reading {
 		return nil
 	}
-	// A step in a retry of its flow leaves out what the flow has been sent again since.
 	rows := make([]pages.Row, len(items))
 	for i, it := range items {
 		rows[i] = pages.Row{FlowRecord: it.FlowRecord, Version: it.Version}
 	}
-	sentAgain, err := overtaken(g.Slice, g.Entry.Within.Job, g.Entry.Within.Root, rows)
+	sentAgain, err := overtaken(g.Slice, flow, root, rows)
 	for i := range sentAgain {
 		items[i].Ignore(pipeline.Overtaken)
 	}

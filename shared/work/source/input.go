@@ -54,7 +54,11 @@ type stranded struct{ *pipeline.Pipeline }
 
 func (s stranded) Batch(ctx context.Context, at run.Position) (*pipeline.Batch, error) {
 	return inputBatch(ctx, s.Slice, at, func(_ int, row *pages.Row, it *pipeline.Item) error {
-		it.ID, it.Raw, it.Version = record.ID{Key: row.Key, Address: row.Address}, row.Data, cmp.Or(row.Version, queue.VersionOf(s.Entry.Root()))
+		it.ID, it.Raw, it.Version = record.ID{Key: row.Key, Address: row.Address}, row.Data, row.Version
+		if it.Version == (record.Version{}) {
+			// Format 1 has no version, and no ledger that would know of a newer one.
+			it.Version, it.FlowRecord = queue.VersionOf(s.Entry.Root()), row.FlowRecord
+		}
 		if s.Job.Source.Key == nil {
 			it.Form = queue.Keyless
 		}
