@@ -18,8 +18,10 @@ var shardsOfKind = map[config.Kind]string{
 }
 
 const (
-	syncShards = "0123456789ABCEGH"
-	allShards  = syncShards + "RDFM"
+	// addedShards are those that format 1 did not have.
+	addedShards = "89ABCEGH"
+	syncShards  = "01234567" + addedShards
+	allShards   = syncShards + "RDFM"
 )
 
 // Unfinished entries are on one of two agendas, and those that ended badly stay findable, by the time of their end.
@@ -61,6 +63,9 @@ func partitions(prefix, shards string) []string {
 const entryPrefix = "ENTRY#"
 
 func entryKey(id string) platform.Key { return platform.Key{PK: entryPrefix + shardOf(id), SK: id} }
+
+// AddedEntryPartitions returns those of EntryPartitions that format 1 did not have.
+func AddedEntryPartitions() []string { return partitions(entryPrefix, addedShards) }
 
 func historyPrefix(job string) string { return "JOB#" + job + "#" }
 

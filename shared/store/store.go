@@ -43,7 +43,13 @@ type Place struct {
 }
 
 // Meta remembers which revision of which item a value reflects.
-type Meta struct{ partition, revision string }
+type Meta struct {
+	partition, revision string
+	format              int
+}
+
+// Format returns the one that the value is stored in, or 0 if it is new.
+func (m *Meta) Format() int { return m.format }
 
 // Partition returns the one that the value is stored in, or "" if it is new.
 func (m *Meta) Partition() string { return m.partition }
@@ -52,7 +58,7 @@ func metaOf(item *platform.Item) Meta {
 	if item.Revision == "" {
 		return Meta{}
 	}
-	return Meta{item.PK, item.Revision}
+	return Meta{item.PK, item.Revision, item.Format}
 }
 
 func (m *Meta) meta() *Meta { return m }

@@ -49,28 +49,6 @@ func RunEnded(_ context.Context, c *store.Change, ended queue.Ended) error {
 	return nil
 }
 
-// cursor is the last entry that the stored days include. Every fold rewrites it, so that readers notice.
-type cursor struct {
-	store.Meta
-	Entry string `json:"entry"`
-	// RestUntil is when the entries after it are next looked at.
-	RestUntil time.Time `json:"restUntil,omitzero"`
-}
-
-func (*cursor) Place() store.Place { return store.Place{Key: platform.Key{PK: "STATS", SK: "CURSOR"}} }
-
-func (s *Service) cursor(ctx context.Context) (*cursor, error) {
-	c := &cursor{}
-	_, err := s.store.Load(ctx, c)
-	return c, err
-}
-
-// LastFolded returns the ID of the newest entry that the statistics no longer need, or "" if they need all.
-func (s *Service) LastFolded(ctx context.Context) (string, error) {
-	at, err := s.cursor(ctx)
-	return at.Entry, err
-}
-
 // batch is one transaction of a fold.
 type batch struct {
 	*store.Change
@@ -166,7 +144,7 @@ func (r *entryReader) fill(ctx context.Context, b batch) (more bool, err error) 
 		if e, err = r.fence(ctx, e); err != nil {
 			return false, err
 		}
-		if endedPromptly(e) {
+		if endedPromptly(e) && e.ID > b.at.in(e.Place().Key.PK) {
 			b.sums.addRun(dayOf(e))
 		}
 		b.at.Entry = e.ID

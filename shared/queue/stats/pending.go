@@ -22,7 +22,7 @@ type pending struct {
 func (p *pending) read(ctx context.Context, at *cursor) error {
 	g := store.Parallel()
 	for _, pk := range queue.EntryPartitions() {
-		g.Go(func() error { return p.readPartition(ctx, pk, at.Entry, dayOfEntry) })
+		g.Go(func() error { return p.readPartition(ctx, pk, at.in(pk), dayOfEntry) })
 	}
 	for _, pk := range tallyShards.All() {
 		g.Go(func() error { return p.readPartition(ctx, pk, "", dayOfTally) })

@@ -4,13 +4,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/laufwerk/laufwerk/shared/platform"
 	"github.com/laufwerk/laufwerk/shared/platform/embedded"
 	"github.com/laufwerk/laufwerk/shared/queue"
 	"github.com/laufwerk/laufwerk/shared/scenario"
+	"github.com/laufwerk/laufwerk/shared/store"
 )
 
 func TestFormat1CarriesOverIntoTheLedger(t *testing.T) {
@@ -94,6 +97,29 @@ func TestAFlowsRetryOfFormat1HandsOnNothingOverANewerVersion(t *testing.T) {
 		s.Only(queue.Filter{Job: "staged", Type: queue.Retry, Status: queue.Succeeded})
 		for _, path := range []string{"stuck", "late-stuck", "after-stuck"} {
 			scenario.Equal(t, path, s.Target.Name(path), "newer")
+		}
+	})
+}
+
+func TestRunsThatASweeperOfFormat1HasPassedUnseenAreCounted(t *testing.T) {
+	scenario.Run(t, func(t *testing.T, w *scenario.World) {
+		w.Apply("jobs: [{id: orders, source: {input: {}}}]")
+		var unseen int64
+		for range 30 {
+			if slices.Contains(queue.AddedEntryPartitions(), w.Trigger("orders", `{}`).Place().Key.PK) {
+				unseen++
+			}
+		}
+		w.Clock.Advance(2 * time.Minute)
+		// That sweeper has counted the others, which this test leaves out of the stored days.
+		cursor := platform.Item{Key: platform.Key{PK: "STATS", SK: "CURSOR"}, Revision: "old", Format: 1}
+		cursor.Body = fmt.Appendf(nil, `{"entry":%q}`, store.FirstID(w.Clock.Now().Add(-time.Minute)))
+		w.Must(w.Store.Table.Write(t.Context(), platform.Write{Item: cursor}))
+		for _, when := range []string{"before a fold", "after it"} {
+			days, err := w.Stats.Days(t.Context(), []string{"orders"}, "", 1)
+			w.Must(err)
+			scenario.Equal(t, "runs "+when, days["orders"][0].Runs, unseen)
+			w.Live(10*time.Minute, 5*time.Minute)
 		}
 	})
 }
