@@ -144,7 +144,7 @@ func (r *entryReader) fill(ctx context.Context, b batch) (more bool, err error) 
 		if e, err = r.fence(ctx, e); err != nil {
 			return false, err
 		}
-		if endedPromptly(e) && e.ID > b.at.in(e.Place().Key.PK) {
+		if endedPromptly(e) && e.ID > b.at.in(e.Place().PK) {
 			b.sums.addRun(dayOf(e))
 		}
 		b.at.Entry = e.ID

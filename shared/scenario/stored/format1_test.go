@@ -106,7 +106,7 @@ func TestRunsThatASweeperOfFormat1HasPassedUnseenAreCounted(t *testing.T) {
 		w.Apply("jobs: [{id: orders, source: {input: {}}}]")
 		var unseen int64
 		for range 30 {
-			if slices.Contains(queue.AddedEntryPartitions(), w.Trigger("orders", `{}`).Place().Key.PK) {
+			if slices.Contains(queue.AddedEntryPartitions(), w.Trigger("orders", `{}`).Place().PK) {
 				unseen++
 			}
 		}
