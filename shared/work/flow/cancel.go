@@ -48,8 +48,7 @@ func (r steps) salvageOutputs() error {
 			continue
 		}
 		s := r.Queue.Descendant(r.Entry, r.Document.Job(definition.Job), queue.Retry, now)
-		s.Input, s.Within = input[step.Fed:], stepRef(r.Entry, all, i+1)
-		s.Retry = &queue.RetryChain{Type: queue.FlowStep, PlannedAt: now, Unread: true}
+		s.Input, s.Within, s.Retry = input[step.Fed:], stepRef(r.Entry, all, i+1), stepChain(now)
 		if !s.KeepsFailures() {
 			continue
 		}

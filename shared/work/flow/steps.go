@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/laufwerk/laufwerk/shared/config"
 	"github.com/laufwerk/laufwerk/shared/fault"
@@ -212,7 +213,7 @@ func (r steps) startStep(state *queue.RunState, n int, input []pages.List, faile
 		if failed != nil {
 			step = r.Queue.RetryOf(failed, job, queue.FlowStep, now)
 		} else if flow.Retry != nil && step.KeepsFailures() {
-			step.Retry = &queue.RetryChain{Type: queue.FlowStep, PlannedAt: now, Unread: true}
+			step.Retry = stepChain(now)
 		}
 		step.Origin, step.Flow, step.Within, step.ByUser = flow.ID, flow.ID, stepRef(flow, flow.Steps, n), flow.ByUser
 		step.Repeats, step.SoleHolder = repeats(r.Slice), takesUpFailuresOnly(flow.Steps)
@@ -221,6 +222,11 @@ func (r steps) startStep(state *queue.RunState, n int, input []pages.List, faile
 		return step
 	})
 	return cmp.Or(err, ErrAwaiting)
+}
+
+// stepChain is the chain of a step's run that has input to read, and open failures to see to.
+func stepChain(now time.Time) *queue.RetryChain {
+	return &queue.RetryChain{Type: queue.FlowStep, PlannedAt: now, Unread: true}
 }
 
 func stepRef(flow *queue.Entry, steps []queue.Step, n int) queue.StepRef {

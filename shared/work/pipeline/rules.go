@@ -121,11 +121,14 @@ func (r *Rules) moved(it *Item, old *ledger.Row) bool {
 // catchUp gives a failure that is tried again the version of its row, if that is a later reading of the same record
 // which has not got through either. The run that made that reading may have ended without listing it.
 func catchUp(it *Item, old *ledger.Row) {
+	if it.Replays == nil || it.Fresh || old.State != ledger.Failed || old.Op != it.Op {
+		return
+	}
 	same := old.Source == it.RawDigest
 	if old.Source == 0 {
 		same = it.Digest != 0 && it.Digest == old.Digest && it.Version.Stamp == old.Version.Stamp
 	}
-	if same && it.Replays != nil && !it.Fresh && old.State == ledger.Failed && old.Op == it.Op && it.Version.Compare(old.Version) < 0 {
+	if same && it.Version.Compare(old.Version) < 0 {
 		it.Version = old.Version
 	}
 }
