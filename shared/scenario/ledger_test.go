@@ -87,6 +87,17 @@ func TestAVersionThatFailsBeforeItsWriteDoesNotGetTheKeyOfAnUnclearOne(t *testin
 	})
 }
 
+// crashAndCancel starts a run whose worker dies in a write with an unclear outcome, cancels it, and lets it end.
+func crashAndCancel(w *world, start func() *queue.Entry) {
+	w.Target.Hook(func(scenario.Call) int {
+		w.Kill()
+		return http.StatusGatewayTimeout
+	})
+	cancelEntry(w, start())
+	w.Target.Hook(nil)
+	w.Live(3*time.Minute, time.Minute)
+}
+
 func TestAFailureWithAnEarlierReadingKeepsTheKeyOfItsUnclearWrite(t *testing.T) {
 	scenario.Run(t, func(t *testing.T, w *world) {
 		w.Apply("jobs:\n" + job("invoices", listOnly, postTarget))
@@ -97,13 +108,7 @@ func TestAFailureWithAnEarlierReadingKeepsTheKeyOfItsUnclearWrite(t *testing.T) 
 		})
 		w.Target.Refuse(http.StatusGatewayTimeout)
 		w.Manual("invoices")
-		w.Target.Hook(func(scenario.Call) int {
-			w.Kill()
-			return http.StatusGatewayTimeout
-		})
-		cancelEntry(w, w.Manual("invoices"))
-		w.Target.Hook(nil)
-		w.Live(3*time.Minute, time.Minute)
+		crashAndCancel(w, func() *queue.Entry { return w.Manual("invoices") })
 		retryAllOf(w, "invoices")
 		scenario.Equal(t, "open failures", failedKeys(w, "invoices"), nil)
 		scenario.Equal(t, "idempotency keys", distinctKeys(idempotencyKeys(w)), 1)
@@ -119,13 +124,7 @@ func TestAFailureIsNotOutdatedByAnotherReadingOfItselfThatGotNowhere(t *testing.
 
 		w.Apply("jobs:\n" + job("contacts", listOnly, toTarget, "onError: next"))
 		w.Clock.Advance(time.Minute)
-		w.Target.Hook(func(scenario.Call) int {
-			w.Kill()
-			return http.StatusGatewayTimeout
-		})
-		cancelEntry(w, w.Trigger("contacts"))
-		w.Target.Hook(nil)
-		w.Live(3*time.Minute, time.Minute)
+		crashAndCancel(w, func() *queue.Entry { return w.Trigger("contacts") })
 		retryAllOf(w, "contacts")
 		scenario.Equal(t, "the record", w.Target.Name("1"), "Ada")
 	})
